@@ -14,6 +14,8 @@ mod neovim;
 mod profile;
 mod report;
 mod run;
+#[path = "../../../../tests/skip.rs"]
+mod skip;
 mod test;
 #[cfg(target_os = "linux")]
 mod trouble;
@@ -21,6 +23,8 @@ mod trouble;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+
+use skip::skip;
 
 const SCALE: &str = "\
 #[block(32)]
@@ -123,11 +127,4 @@ fn files(under: &str, extension: &str) -> Vec<PathBuf> {
     let paths = entries.into_iter().flatten().map(|entry| entry.into_path());
     let wanted = |path: &PathBuf| path.extension() == Some(extension.as_ref());
     paths.filter(wanted).collect()
-}
-
-/// The test harness hides `eprintln!`, and a skip must be seen.
-fn skip(reason: &str) {
-    let test = std::thread::current().name().unwrap_or("").to_owned();
-    let line = format!("SKIPPED {test}: {reason}\n");
-    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
 }

@@ -10,5 +10,7 @@ mod ordering;
 mod peers;
 mod products;
 mod profile;
+#[path = "../../../../tests/skip.rs"]
+mod skip;
 mod text;
 mod warps;

@@ -8,6 +8,7 @@ use kdsl_sim::{Module, Options};
 use num_bigint::BigUint;
 
 use crate::harness::{launch_of, read_only, writable};
+use crate::skip::skip;
 
 struct Peer {
     name: &'static str,
@@ -26,9 +27,7 @@ impl Peer {
             .args(defines.iter().map(|it| format!("-D{it}")))
             .output()
         else {
-            // Written past the test harness, which hides what a passing test prints.
-            let note = format!("skipped: peers::{name} needs nvcc on PATH\n");
-            std::io::Write::write_all(&mut std::io::stderr(), note.as_bytes()).unwrap();
+            skip("there is no nvcc");
             return None;
         };
         assert!(

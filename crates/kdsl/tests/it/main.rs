@@ -4,8 +4,11 @@ mod examples;
 mod gpu;
 mod launch;
 mod manifest;
+#[path = "../../../../tests/skip.rs"]
+mod skip;
 
 use kdsl::{Compiler, Device, Kernels};
+use skip::skip;
 
 const SAXPY: &str = "
 #[block(256)]
@@ -21,11 +24,4 @@ fn load(source: &str) -> Kernels {
     let compiler = Compiler::new().device(&device).checked(true);
     let module = compiler.compile_source(source).unwrap();
     module.load(&device).unwrap()
-}
-
-/// The test harness hides `eprintln!`, and a skip must be seen.
-fn skip(reason: &str) {
-    let test = std::thread::current().name().unwrap_or("").to_owned();
-    let line = format!("SKIPPED {test}: {reason}\n");
-    std::io::Write::write_all(&mut std::io::stderr(), line.as_bytes()).unwrap();
 }

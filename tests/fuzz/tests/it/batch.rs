@@ -1,7 +1,6 @@
 //! A quick batch of generated programs, and the programs that once failed.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use kdsl_fuzz::campaign::{Campaign, Programs, Tally};
@@ -11,12 +10,7 @@ use kdsl_fuzz::generate::program;
 use kdsl_fuzz::shrink::shrink;
 use kdsl_runtime::Ptxas;
 
-/// The test harness hides `eprintln!`, and a skip must be seen.
-fn skip(reason: &str) {
-    let test = std::thread::current().name().unwrap_or("").to_owned();
-    let line = format!("SKIPPED {test}: {reason}\n");
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
-}
+use crate::skip::skip;
 
 #[track_caller]
 fn run(programs: Programs, equipment: Equipment, seeds: std::ops::Range<u64>) -> Tally {

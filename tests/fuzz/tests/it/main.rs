@@ -1,3 +1,5 @@
 mod batch;
 mod formatter;
 mod limits;
+#[path = "../../../skip.rs"]
+mod skip;
