@@ -52,6 +52,8 @@ pub struct LoopRecord {
     pub copies: u64,
     /// Over all copies; 0 for a real loop.
     pub trips: u64,
+    /// The largest `#[unroll(n)]` of a real loop.
+    pub factor: Option<u32>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -138,7 +140,16 @@ impl Evaluator<'_> {
                 unrolled,
                 copies: record.copies + 1,
                 trips: record.trips + trips,
+                ..*record
             };
+        }
+    }
+
+    pub(crate) fn note_unroll_factor(&mut self, head: Span, factor: Option<u32>) {
+        if let Some(insight) = &mut self.session.insight
+            && let Some(record) = insight.loops.get_mut(&head)
+        {
+            record.factor = record.factor.max(factor);
         }
     }
 

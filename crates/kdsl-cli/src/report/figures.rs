@@ -1,5 +1,6 @@
 //! A kernel's few headline figures, each with whose it is.
 
+use kdsl::internal::library_mark;
 use kdsl_abi::{CompiledKernel, Module, Target};
 use kdsl_runtime::Resources;
 
@@ -100,10 +101,19 @@ fn budget_cause(kernel: &CompiledKernel, budget: u32) -> String {
 fn peak(kernel: &CompiledKernel, module: &Module) -> Figure {
     let pressure = &kernel.pressure;
     let line = Line::of(pressure.span, &module.sources).label(&module.sources);
+    let (mut shares, mut rest) = (Vec::new(), pressure.registers);
+    for variable in pressure.live.iter().take(NAMED_VARIABLES) {
+        let mark = library_mark(variable.span, &module.sources);
+        shares.push(format!(
+            "{} in `{}`{mark}",
+            variable.registers, variable.name
+        ));
+        rest = rest.saturating_sub(variable.registers);
+    }
     let mut detail = format!("live at line {line}");
-    for (index, variable) in pressure.live.iter().take(NAMED_VARIABLES).enumerate() {
-        let separator = if index == 0 { ":" } else { "," };
-        detail += &format!("{separator} {} in `{}`", variable.registers, variable.name);
+    if !shares.is_empty() {
+        shares.extend((rest > 0).then(|| format!("{rest} in other values")));
+        detail += &format!(": {}", shares.join(", "));
     }
     Figure {
         name: "pressure",

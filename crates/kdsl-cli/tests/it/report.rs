@@ -19,6 +19,7 @@ fn the_text_tells_what_became_of_the_source() {
     for part in [
         "of 255  kdsl's estimate",
         "512 bytes",
+        " in other values",
         "64 of 64 warps",
         "1 bar.sync",
         "███ ",
@@ -140,4 +141,24 @@ fn in_a_browser_source_and_ptx_are_linked_both_ways() {
         "{}",
         &shown[shown.find("<body").unwrap_or(0)..]
     );
+}
+
+#[test]
+fn the_librarys_variables_and_unroll_factors_are_marked() {
+    let folder = Folder::new();
+    let source = "use std::array::sum;
+        #[block(32)]
+        kernel add(n: u32, x: &[[f32; 32]; n], total: &mut f32) {
+            #[unroll(1)] loop i in 0..n { *total += sum(x[i]); }
+            #[unroll(4)] loop _ in 0..n { *total *= 0.5; }
+        }";
+    folder.write("add.kdsl", source);
+    let text = folder.kdsl("report add.kdsl --no-verify").succeeds();
+    for part in [
+        "32 in `items` (std::array)",
+        "a real loop, never unrolled",
+        "a real loop, unrolled by up to 4",
+    ] {
+        assert!(text.contains(part), "{part}: {text}");
+    }
 }

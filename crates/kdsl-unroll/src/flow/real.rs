@@ -104,6 +104,7 @@ impl<'a> Evaluator<'a> {
     ) -> Flow {
         let head = syntax.head_span;
         let unroll = self.unroll_factor(syntax)?;
+        self.note_unroll_factor(head, unroll);
         // A cell with no value yet has none at the top of any trip, as far as the language knows.
         let carried: Vec<usize> = carried
             .iter()

@@ -1,6 +1,6 @@
 //! Compiles while noting what becomes of the source, for reports and editors.
 
-use kdsl_abi::Target;
+use kdsl_abi::{SourceMap, Span, Target};
 use kdsl_ir::Kernel;
 
 use super::pipeline::{Compiled, Request};
@@ -63,14 +63,30 @@ pub fn selects(index: &DynamicIndex) -> String {
 
 /// What became of a loop.
 pub fn unrolling(record: &LoopRecord) -> String {
+    let factor = match record.factor {
+        None => String::new(),
+        Some(1) => ", never unrolled".to_owned(),
+        // The emitter lowers a factor that is over the trip count, or that adds too much code.
+        Some(factor) => format!(", unrolled by up to {factor}"),
+    };
     match (record.unrolled, record.copies) {
-        (false, 1) => "a real loop".to_owned(),
-        (false, copies) => format!("{copies} real loops"),
+        (false, 1) => format!("a real loop{factor}"),
+        (false, copies) => format!("{copies} real loops{factor}"),
         (true, 1) => format!("{}, unrolled", counted(record.trips, "iteration")),
         (true, copies) => format!(
             "{} in {copies} copies, unrolled",
             counted(record.trips, "iteration")
         ),
+    }
+}
+
+/// What follows a name that the user did not write, such as " (std::sort)", and else nothing.
+pub fn library_mark(name: Span, sources: &SourceMap) -> String {
+    let file = sources.file(name.file);
+    let module = file.name.trim_end_matches(".kdsl").replace('/', "::");
+    match file.is_library {
+        true => format!(" ({module})"),
+        false => String::new(),
     }
 }
 

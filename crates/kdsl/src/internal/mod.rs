@@ -16,7 +16,7 @@ pub use kdsl_unroll::{DynamicIndex, Insight, LoopRecord, Placement, VariableReco
 
 pub use crate::compiler::Optimiser;
 pub use crate::module::unknown;
-pub use inspect::{Unrolled, counted, home, selects, unrolling};
+pub use inspect::{Unrolled, counted, home, library_mark, selects, unrolling};
 pub use pipeline::{Compiled, Request};
 pub use roles::Role;
 pub use session::{Beside, Session, on_large_stack, read_file};
