@@ -100,6 +100,12 @@ impl Console {
         status
     }
 
+    /// Reports errors that do not end the command, and gives the worst status.
+    pub fn fail_all(&self, errors: Vec<Error>) -> Status {
+        let statuses = errors.into_iter().map(|error| self.fail(error));
+        statuses.max().unwrap_or(Status::Done)
+    }
+
     /// Counts up to `total` on a terminal, beside a message, until it is dropped.
     pub fn counter(&self, total: usize) -> ProgressBar {
         match self.format {

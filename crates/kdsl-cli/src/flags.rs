@@ -21,8 +21,8 @@ pub struct CompileFlags {
     /// the kernels need]
     #[arg(long, value_name = "SM")]
     pub arch: Option<Target>,
-    /// Checks indices, divisors and `assert`s, and lets `print` print [default in `test` and on
-    /// the simulator]
+    /// Checks indices, divisors and `assert`s, and lets `print` print [default in `test`, and in
+    /// `run` on the simulator]
     #[arg(long, overrides_with = "unchecked")]
     pub checked: bool,
     /// Leaves those checks out [default elsewhere]
@@ -39,9 +39,16 @@ pub struct DeviceFlags {
     /// `auto` (a GPU if there is one), `cpu` (the simulator), `gpu` or `gpu:N`
     #[arg(long, default_value = "auto")]
     pub device: DeviceChoice,
+    #[command(flatten)]
+    pub simulator: SimulatorFlags,
+}
+
+#[derive(Args)]
+pub struct SimulatorFlags {
     /// The instructions after which the simulator takes a block to be stuck
     #[arg(long, value_name = "N", default_value_t = sim::DEFAULT_STEP_LIMIT)]
-    pub step_limit: u64,
+    #[arg(value_parser = value_parser!(u64).range(1..))]
+    step_limit: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -86,7 +93,9 @@ impl DeviceFlags {
             }
         }
     }
+}
 
+impl SimulatorFlags {
     pub fn options<'a>(&self, progress: &'a (impl Fn(sim::Progress) + Sync)) -> LaunchOptions<'a> {
         LaunchOptions {
             simulator: sim::Options {

@@ -14,9 +14,11 @@ pub mod launch;
 mod layout;
 mod measure;
 mod output;
+mod ptxas;
 mod report;
 mod sources;
 mod tuning;
+mod usage;
 
 use std::ffi::OsString;
 
@@ -27,6 +29,7 @@ use console::{Console, MessageFormat, Status};
 /// A small language for NVIDIA GPU kernels, whose arrays stay in registers
 #[derive(Parser)]
 #[command(name = "kdsl", bin_name = "kdsl", version)]
+#[command(after_help = "Example:\n  kdsl run saxpy.kdsl a=2 x=iota:8 y=zeros")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -55,13 +58,10 @@ enum Command {
 
 /// Runs a command line, whose first word is the program's name, and gives its exit status.
 pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
-    let cli = match Cli::try_parse_from(words) {
+    let words: Vec<_> = words.into_iter().collect();
+    let cli = match Cli::try_parse_from(&words) {
         Ok(cli) => cli,
-        Err(message) => {
-            // This is help or a usage error, and there is nowhere else to say that it was lost.
-            let _ = message.print();
-            return message.exit_code() as u8;
-        }
+        Err(message) => return usage::show(&message, &words) as u8,
     };
     let console = &Console::new(cli.message_format);
     let outcome = match cli.command {

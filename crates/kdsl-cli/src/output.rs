@@ -14,6 +14,15 @@ use crate::interrupt::Deferred;
 /// Between pieces of this size, a write notices Ctrl-C.
 const PIECE_BYTES: usize = 8 << 20;
 
+/// Open files of the process. One may be a regular file that the shell is adding to.
+const DESCRIPTORS: [&str; 5] = [
+    "/dev/stdin",
+    "/dev/stdout",
+    "/dev/stderr",
+    "/dev/fd",
+    "/proc/self/fd",
+];
+
 pub fn write(path: &Path, content: &[u8]) -> Result<()> {
     write_all(&[(path, vec![content])])
 }
@@ -36,21 +45,29 @@ pub fn write_all(files: &[(&Path, Vec<&[u8]>)]) -> Result<()> {
     Ok(())
 }
 
-/// Refuses, before any long work, a place that cannot be written or that holds one of `inputs`.
+/// Refuses, before any long work, a place that cannot be written, or that holds one of `inputs` or
+/// any source.
 pub fn check(path: &Path, inputs: &[PathBuf]) -> Result<()> {
+    let refuse = |what| {
+        let title = format!("`{}` is {what}, which is never changed", path.display());
+        let help = "write to another file";
+        Err(Diagnostic::error("file", title).help(help).into())
+    };
+    if path.is_file() && inputs.iter().any(|input| is_same(input, path)) {
+        return refuse("an input");
+    }
+    if path.is_file() && resolved(path).extension() == Some("kdsl".as_ref()) {
+        return refuse("source");
+    }
     if is_stream(path) {
         return Ok(());
     }
-    if inputs.iter().any(|input| is_same(input, path)) {
-        let title = format!(
-            "`{}` is an input, and inputs are never changed",
-            path.display()
-        );
-        let help = "write to another file";
-        return Err(Diagnostic::error("file", title).help(help).into());
-    }
     let trial = stage(path, &[], &Deferred::new()).map(drop);
     trial.map_err(|cause| failure(path, &cause))
+}
+
+pub fn is_standard_output(path: &Path) -> bool {
+    path == Path::new("-") || path == Path::new("/dev/stdout")
 }
 
 pub fn is_same(a: &Path, b: &Path) -> bool {
@@ -66,12 +83,13 @@ pub fn failure(path: &Path, cause: &io::Error) -> Error {
 }
 
 /// A device or a pipe, such as `/dev/null`, which must be written and not replaced.
-fn is_stream(path: &Path) -> bool {
-    fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
+pub fn is_stream(path: &Path) -> bool {
+    DESCRIPTORS.iter().any(|start| path.starts_with(start))
+        || fs::metadata(path).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
 fn write_stream(path: &Path, parts: &[&[u8]]) -> io::Result<()> {
-    let mut stream = fs::OpenOptions::new().write(true).open(path)?;
+    let mut stream = fs::OpenOptions::new().append(true).open(path)?;
     parts.iter().try_for_each(|part| stream.write_all(part))
 }
 
@@ -87,11 +105,20 @@ fn resolved(path: &Path) -> PathBuf {
                 .join(path.file_name()?),
         )
     };
-    let real = absolute.canonicalize().ok().or_else(in_real_folder);
-    real.unwrap_or(absolute)
+    match (absolute.canonicalize(), fs::read_link(&absolute)) {
+        (Ok(real), _) => real,
+        // A link to a file that is yet to be made. A circle of links gives another error.
+        (Err(cause), Ok(target)) if cause.kind() == io::ErrorKind::NotFound => {
+            resolved(&absolute.with_file_name("").join(target))
+        }
+        _ => in_real_folder().unwrap_or(absolute),
+    }
 }
 
 fn stage(path: &Path, parts: &[&[u8]], interrupts: &Deferred) -> io::Result<NamedTempFile> {
+    if path.to_string_lossy().ends_with(std::path::is_separator) {
+        return Err(io::Error::other("it names a folder"));
+    }
     let place = resolved(path);
     let old = fs::metadata(&place).ok();
     match &old {

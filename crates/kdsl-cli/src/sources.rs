@@ -1,37 +1,50 @@
 //! Finds the source files that a command is given, and the flags that are meant for each.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use kdsl::internal::Session;
-use kdsl::{Compiler, Result};
+use kdsl::{Compiler, Error};
 use kdsl_abi::Diagnostic;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::flags::CompileFlags;
 
-/// The files named and the `.kdsl` files under the folders named, each once.
-pub fn find_files(paths: &[PathBuf]) -> Result<Vec<PathBuf>> {
+/// The files named and the `.kdsl` files under the folders named, each once, and then an error for
+/// each place that cannot be searched.
+pub fn find_files(paths: &[PathBuf]) -> (Vec<PathBuf>, Vec<Error>) {
     let is_searched = |entry: &DirEntry| {
         let name = entry.file_name().to_string_lossy();
         // The tag marks a build folder, such as Cargo's.
         entry.depth() == 0 || !(name.starts_with('.') || entry.path().join("CACHEDIR.TAG").exists())
     };
-    let mut files = Vec::new();
+    let (mut files, mut errors, mut seen) = (Vec::new(), Vec::new(), HashSet::new());
     for path in paths {
         let walk = WalkDir::new(path).sort_by_file_name().into_iter();
         for entry in walk.filter_entry(is_searched) {
-            let entry = entry.map_err(|cause| unreadable(path, &cause))?;
-            let is_named = entry.depth() == 0 || entry.path().extension() == Some("kdsl".as_ref());
-            let file = entry.path().strip_prefix(".").unwrap_or(entry.path());
-            if is_named && !entry.path().is_dir() && !files.iter().any(|known| known == file) {
-                files.push(file.to_owned());
+            match entry {
+                Ok(entry) if is_source(&entry) => {
+                    let file = entry.path().strip_prefix(".").unwrap_or(entry.path());
+                    if seen.insert(file.to_owned()) {
+                        files.push(file.to_owned());
+                    }
+                }
+                Ok(_) => {}
+                Err(cause) => errors.push(unreadable(path, &cause).into()),
             }
         }
     }
-    if files.is_empty() {
-        return Err(Diagnostic::error("file", "no .kdsl file was found there").into());
+    if files.is_empty() && errors.is_empty() {
+        let names: Vec<_> = paths.iter().map(|p| format!("`{}`", p.display())).collect();
+        let title = format!("there is no .kdsl file under {}", names.join(" or "));
+        errors.push(Diagnostic::error("file", title).into());
     }
-    Ok(files)
+    (files, errors)
+}
+
+/// All that a compilation read. A session has its root's name only as text, which may be lossy.
+pub fn inputs(root: &Path, session: &Session) -> Vec<PathBuf> {
+    session.files().chain([root.to_owned()]).collect()
 }
 
 /// Among several files, a `-D` is for those that have its name, and `--kernel` leaves out those
@@ -56,6 +69,15 @@ pub fn with_own_flags(files: Vec<PathBuf>, flags: &CompileFlags) -> Vec<(PathBuf
         .filter(|(_, own)| !is_for_others(own, &has_kernel))
         .map(|(file, own)| (file, own_flags(own)))
         .collect()
+}
+
+/// A pipe is read only if it is named, since one that is come upon may never end.
+fn is_source(entry: &DirEntry) -> bool {
+    let path = entry.path();
+    match entry.depth() {
+        0 => !path.is_dir(),
+        _ => path.extension() == Some("kdsl".as_ref()) && (path.is_file() || !path.exists()),
+    }
 }
 
 fn unreadable(root: &Path, cause: &walkdir::Error) -> Diagnostic {

@@ -1,22 +1,17 @@
 //! `kdsl build`. Without verification it touches neither ptxas nor the driver.
 
-use std::ops::ControlFlow;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use kdsl::{Device, Result};
 use kdsl_abi::{Diagnostic, Module};
-use kdsl_runtime::{Assembled, Loaded, Ptxas, Resources, check_spills};
+use kdsl_runtime::{Loaded, Ptxas, Resources, check_spills};
 
 use super::check;
 use crate::console::{Console, Status};
 use crate::flags::CompileFlags;
-use crate::interrupt::Deferred;
-use crate::output;
-
-/// After this long, the user hears why nothing is happening.
-const PATIENCE: Duration = Duration::from_secs(10);
+use crate::ptxas::{FINDING_PTXAS, assemble};
+use crate::{output, sources};
 
 /// Compiles a file to PTX, and proves that no kernel spills
 #[derive(clap::Args)]
@@ -61,9 +56,9 @@ impl Build {
             let title = format!("`{}` has no kernel to build", self.file.display());
             return Err(Diagnostic::error("argument", title).into());
         }
-        let destination = self.destination();
+        let destination = self.destination()?;
         if let Some(path) = &destination {
-            output::check(path, &session.files().collect::<Vec<_>>())?;
+            output::check(path, &sources::inputs(&self.file, &session))?;
         }
         let (resources, cubin) = self.machine_code(&module, console)?;
         let content = match self.emit {
@@ -90,7 +85,12 @@ impl Build {
     }
 
     /// `None` is standard output.
-    fn destination(&self) -> Option<PathBuf> {
+    fn destination(&self) -> Result<Option<PathBuf>> {
+        if self.output.is_none() && output::is_stream(&self.file) {
+            let title = format!("`{}` has no place beside it", self.file.display());
+            let help = "name the output with `-o`";
+            return Err(Diagnostic::error("argument", title).help(help).into());
+        }
         let extension = match self.emit {
             Form::Ptx => "ptx",
             Form::Ir => "ir",
@@ -98,7 +98,7 @@ impl Build {
             Form::Json => "json",
         };
         let path = (self.output.clone()).unwrap_or_else(|| self.file.with_extension(extension));
-        (path != Path::new("-")).then_some(path)
+        Ok((!output::is_standard_output(&path)).then_some(path))
     }
 
     /// What each kernel uses, if that is verified, and the cubin, if ptxas ran.
@@ -128,27 +128,6 @@ impl Build {
             None => Ok((verify_with_driver(module, console)?, Vec::new())),
         }
     }
-}
-
-pub const FINDING_PTXAS: &str = "`pip install nvidia-cuda-nvcc` holds ptxas; name it in `KDSL_PTXAS`, \
-    or let `PATH` or `CUDA_HOME` lead to it";
-
-/// Runs ptxas so that Ctrl-C leaves none of its files, and a long wait is explained.
-pub fn assemble(ptxas: &Ptxas, module: &Module, console: &Console) -> Result<Assembled> {
-    let interrupts = Deferred::new();
-    let mut has_spoken = false;
-    ptxas.assemble(module, &mut |waited| {
-        if waited > PATIENCE && !std::mem::replace(&mut has_spoken, true) {
-            let lines = module.ptx.lines().count();
-            console.remark(format!(
-                "ptxas is taking long over {lines} lines of PTX; `--no-verify` skips it"
-            ));
-        }
-        match interrupts.is_interrupted() {
-            true => ControlFlow::Break(()),
-            false => ControlFlow::Continue(()),
-        }
-    })
 }
 
 fn verify_with_driver(module: &Arc<Module>, console: &Console) -> Result<Vec<Resources>> {

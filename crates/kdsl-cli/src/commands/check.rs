@@ -14,7 +14,7 @@ use crate::sources::{find_files, with_own_flags};
 #[command(after_help = "Example:\n  kdsl check sort.kdsl -D T=f32 -D N=64")]
 pub struct Check {
     /// .kdsl files, and folders to search for them
-    #[arg(required = true, value_name = "FILE")]
+    #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
     #[command(flatten)]
     compile: CompileFlags,
@@ -22,15 +22,8 @@ pub struct Check {
 
 impl Check {
     pub fn execute(self, console: &Console) -> Result<Status> {
-        let mut files = Vec::new();
-        for path in self.paths {
-            // A file that is missing is reported in its turn, and the others are still checked.
-            match path.is_dir() {
-                true => files.extend(find_files(&[path])?),
-                false => files.push(path),
-            }
-        }
-        let mut status = Status::Done;
+        let (files, errors) = find_files(&self.paths);
+        let mut status = console.fail_all(errors);
         for (file, flags) in with_own_flags(files, &self.compile) {
             if let Err(error) = compile(&flags.compiler(), &file, console) {
                 status = status.max(console.fail(error));

@@ -9,9 +9,9 @@ use kdsl_abi::Diagnostic;
 use kdsl_runtime::gpu::{Gpu, driver_version};
 use kdsl_runtime::{Argument, LaunchOptions, Loaded, Memory, Ptxas};
 
-use super::build::{FINDING_PTXAS, assemble};
 use crate::console::{Console, Status};
 use crate::layout::{BAD, DOUBTFUL, GOOD, QUIET, columns, paint, printable};
+use crate::ptxas::{FINDING_PTXAS, assemble};
 
 const TRIAL: &str = "#[block(32)] #[grid(1)] kernel trial(lanes: &mut [u8; 32]) {
     lanes[lane_idx] = lane_idx as u8;

@@ -19,7 +19,7 @@ pub struct Fmt {
     /// Files, folders to search, or `-` for standard input
     #[arg(default_value = ".", value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// Change nothing; show what would change, and exit 1 if anything would
+    /// Changes nothing; shows what would change, and exits 1 if anything would
     #[arg(long)]
     check: bool,
 }
@@ -29,8 +29,9 @@ impl Fmt {
         if self.paths == [Path::new("-")] {
             return self.filter(console);
         }
-        let mut status = Status::Done;
-        for file in find_files(&self.paths)? {
+        let (files, errors) = find_files(&self.paths);
+        let mut status = console.fail_all(errors);
+        for file in files {
             let outcome = self.file(&file, console);
             status = status.max(outcome.unwrap_or_else(|error| console.fail(error)));
         }
@@ -43,7 +44,9 @@ impl Fmt {
         if self.check {
             return compare(&name, &old, &new, console);
         }
-        if old != new.as_bytes() {
+        if output::is_stream(path) {
+            console.write(new)?;
+        } else if old != new.as_bytes() {
             output::write(path, new.as_bytes())?;
         }
         Ok(Status::Done)

@@ -4,12 +4,12 @@ use std::io::Write;
 
 use kdsl::{Device, Result};
 use kdsl_abi::{FileId, SourceMap};
-use kdsl_runtime::sim::{self, Counts, LineProfile};
-use kdsl_runtime::{LaunchOptions, Loaded};
+use kdsl_runtime::Loaded;
+use kdsl_runtime::sim::{Counts, LineProfile};
 use tabwriter::{Alignment, TabWriter};
 
 use crate::console::{Console, Status};
-use crate::flags::CompileFlags;
+use crate::flags::{CompileFlags, SimulatorFlags};
 use crate::launch::LaunchFlags;
 use crate::layout::{DOUBTFUL, HEADING, QUIET, counted, excerpt, paint, printable};
 
@@ -50,9 +50,8 @@ const WASTES: [Waste; 3] = [
 pub struct Profile {
     #[command(flatten)]
     launch: LaunchFlags,
-    /// The instructions after which the simulator takes a block to be stuck
-    #[arg(long, value_name = "N", default_value_t = sim::DEFAULT_STEP_LIMIT)]
-    step_limit: u64,
+    #[command(flatten)]
+    simulator: SimulatorFlags,
     #[command(flatten)]
     compile: CompileFlags,
 }
@@ -68,16 +67,9 @@ impl Profile {
         let loaded = Loaded::new(module.clone(), &device)?;
         let report = {
             let progress = console.progress();
-            let options = LaunchOptions {
-                grid: self.launch.grid,
-                simulator: sim::Options {
-                    profile: true,
-                    step_limit: self.step_limit,
-                    progress: Some(&progress),
-                    ..sim::Options::default()
-                },
-                ..LaunchOptions::default()
-            };
+            let mut options = self.simulator.options(&progress);
+            options.grid = self.launch.grid;
+            options.simulator.profile = true;
             loaded.launch(0, &mut prepared.arguments(), &options, &mut |_| {})?
         };
         let (lines, sources) = (&report.profile, &module.sources);

@@ -1,6 +1,6 @@
 //! `kdsl report`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use kdsl::internal::Session;
@@ -8,11 +8,11 @@ use kdsl::{Device, Result};
 use kdsl_abi::{Diagnostic, Module};
 use kdsl_runtime::{Loaded, Ptxas, Resources, check_spills};
 
-use super::build::{FINDING_PTXAS, assemble};
 use crate::console::{Console, Status};
 use crate::flags::CompileFlags;
-use crate::output;
+use crate::ptxas::{FINDING_PTXAS, assemble};
 use crate::report::{self, MachineCode};
+use crate::{output, sources};
 
 /// Shows where each array lives, and each kernel's registers, occupancy and instructions
 #[derive(clap::Args)]
@@ -52,9 +52,12 @@ impl Report {
             let title = format!("`{}` has no kernel to report on", self.file.display());
             return Err(Diagnostic::error("argument", title).into());
         }
-        let page_file = self.html.as_deref().filter(|path| *path != Path::new("-"));
+        let page_file = self
+            .html
+            .as_deref()
+            .filter(|path| !output::is_standard_output(path));
         if let Some(path) = page_file {
-            output::check(path, &session.files().collect::<Vec<_>>())?;
+            output::check(path, &sources::inputs(&self.file, &session))?;
         }
 
         let module = &compiled.module;
@@ -76,7 +79,7 @@ impl Report {
             }
             None if self.no_verify => {}
             None => console.remark(format!(
-                "for the true registers and spills, {FINDING_PTXAS}"
+                "\nthe true registers and spills need ptxas: {FINDING_PTXAS}"
             )),
         }
         Ok(Status::Done)

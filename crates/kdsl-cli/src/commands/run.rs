@@ -40,7 +40,7 @@ impl Run {
         let mut printed = String::new();
         let outcome = {
             let progress = console.progress();
-            let mut options = self.device.options(&progress);
+            let mut options = self.device.simulator.options(&progress);
             options.grid = self.launch.grid;
             let mut print = |line: &str| printed.extend([line, "\n"]);
             loaded.launch(0, &mut prepared.arguments(), &options, &mut print)

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kdsl::internal::{Session, read_file};
+use kdsl::internal::{Request, Session, read_file};
 use kdsl::{Compiler, Device, Result};
 use kdsl_abi::Diagnostic;
 
@@ -44,7 +44,11 @@ struct Runner<'a> {
 
 impl Test {
     pub fn execute(self, console: &Console) -> Result<Status> {
-        let files = find_files(&self.paths)?;
+        let (files, errors) = find_files(&self.paths);
+        let searched = console.fail_all(errors);
+        if files.is_empty() {
+            return Ok(searched);
+        }
         let mut runner = Runner {
             command: &self,
             console,
@@ -56,10 +60,14 @@ impl Test {
             runner.file(&file, &flags)?;
         }
         let Runner { passed, failed, .. } = runner;
+        if let (0, Some(text)) = (passed + failed, &self.filter) {
+            let title = format!("no test has `{text}` in its name");
+            return Err(Diagnostic::error("argument", title).into());
+        }
         console.line(format!("\n{passed} passed, {failed} failed"))?;
         Ok(match failed {
-            0 => Status::Done,
-            _ => Status::ProgramAtFault,
+            0 => searched,
+            _ => searched.max(Status::ProgramAtFault),
         })
     }
 }
@@ -68,7 +76,7 @@ impl Runner<'_> {
     /// An error is one of the call's, which ends the whole run.
     fn file(&mut self, file: &Path, flags: &CompileFlags) -> Result<()> {
         let compiler = flags.compiler().device(&self.device);
-        let session = match Session::open(&compiler.checked(!flags.unchecked), file) {
+        let session = match Session::open(&compiler.clone().checked(!flags.unchecked), file) {
             Ok(session) => session,
             Err(error) if matches!(error.name(), "argument" | "file") => return Err(error),
             Err(error) => return self.count(file, "compile", Err(error)),
@@ -77,8 +85,14 @@ impl Runner<'_> {
         // A wrong `--kernel` is refused here.
         session.kernels()?;
         if self.command.filter.is_none() {
-            match plain_ptx(file, flags) {
-                Ok(Some(ptx)) => self.snapshot(file, &ptx)?,
+            let path = snapshot_path(file);
+            let is_as_written = flags.defines.is_empty() && flags.kernel.is_none();
+            let ptx = match is_as_written && (self.command.update || path.exists()) {
+                true => plain_ptx(file, flags),
+                false => compile_untested(compiler, file).map(|()| None),
+            };
+            match ptx {
+                Ok(Some(ptx)) => self.snapshot(file, &path, &ptx)?,
                 Ok(None) => {}
                 Err(error) => return self.count(file, "compile", Err(error)),
             }
@@ -87,9 +101,9 @@ impl Runner<'_> {
         for test in session.tests().iter().filter(|t| t.name.contains(filter)) {
             let outcome = {
                 let progress = self.console.progress();
-                session.run_test(test, &self.device, &self.command.device.options(&progress))
+                let options = self.command.device.simulator.options(&progress);
+                session.run_test(test, &self.device, &options)
             };
-
             (outcome.printed.iter()).try_for_each(|line| self.console.line(line))?;
             self.console.report(&outcome.warnings, session.sources());
             self.count(file, &format!("{:?}", test.name), outcome.result)?;
@@ -97,20 +111,20 @@ impl Runner<'_> {
         Ok(())
     }
 
-    fn snapshot(&mut self, file: &Path, ptx: &str) -> Result<()> {
-        let folder = file.with_file_name("snapshots");
-        let path = folder.join(file.with_extension("ptx").file_name().unwrap_or_default());
-        let old = path.exists().then(|| read_file(&path)).transpose()?;
+    fn snapshot(&mut self, file: &Path, path: &Path, ptx: &str) -> Result<()> {
+        let old = path.exists().then(|| read_file(path)).transpose()?;
         let old = old.map(|bytes| String::from_utf8_lossy(&bytes).replace("\r\n", "\n"));
         match old.as_deref().map(|old| old.trim_start_matches('\u{feff}')) {
             Some(old) if old == ptx => self.count(file, "snapshot", Ok(())),
-            _ if self.command.update => {
+            Some(old) if !self.command.update => {
+                self.count(file, "snapshot", Err(changed(path, old, ptx).into()))
+            }
+            _ => {
+                let folder = path.with_file_name("");
                 fs::create_dir_all(&folder).map_err(|cause| output::failure(&folder, &cause))?;
-                output::write(&path, ptx.as_bytes())?;
+                output::write(path, ptx.as_bytes())?;
                 self.console.line(format!("wrote   {}", path.display()))
             }
-            Some(old) => self.count(file, "snapshot", Err(changed(&path, old, ptx).into())),
-            None => Ok(()),
         }
     }
 
@@ -128,12 +142,25 @@ impl Runner<'_> {
     }
 }
 
-/// The PTX that a snapshot holds, unless the file has no kernel or the flags change its code.
-/// It is made even where there is no snapshot, so that a kernel with no test must compile too.
-fn plain_ptx(file: &Path, flags: &CompileFlags) -> Result<Option<String>> {
-    if !flags.defines.is_empty() || flags.kernel.is_some() {
-        return Ok(None);
+/// A kernel that no test launches must compile too. It need not suit this device.
+fn compile_untested(compiler: Compiler, file: &Path) -> Result<()> {
+    let session = Session::open(&compiler.checked(false), file)?;
+    let mut kernels = session.kernels()?;
+    kernels.retain(|kernel| kernel.open_generics.is_empty());
+    let requests: Vec<_> = kernels.iter().map(Request::new).collect();
+    match session.compile(&requests) {
+        Err(error) if error.name() != "target" => Err(error),
+        _ => Ok(()),
     }
+}
+
+fn snapshot_path(file: &Path) -> PathBuf {
+    let folder = file.with_file_name("snapshots");
+    folder.join(file.with_extension("ptx").file_name().unwrap_or_default())
+}
+
+/// The PTX that a snapshot holds, unless the file has no kernel.
+fn plain_ptx(file: &Path, flags: &CompileFlags) -> Result<Option<String>> {
     let compiler = Compiler::new().limit(flags.limit.unwrap_or(1));
     let module = compiler.compile_file(file)?;
     Ok(module.signatures().next().map(|_| module.ptx().to_owned()))

@@ -18,6 +18,7 @@ const AS_WRITTEN: &str = "as written";
 
 /// Finds the fastest -D values that do not spill and give the same results
 #[derive(clap::Args)]
+#[command(mut_arg("manifest", |arg| arg.hide(true)))]
 #[command(after_help = "Example:\n  \
     kdsl tune softmax.kdsl logits=random:8192x4096 --try THREADS=32,64,128 --tolerance 1e-3")]
 pub struct Tune {

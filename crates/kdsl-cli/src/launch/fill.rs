@@ -2,7 +2,7 @@
 //! a wrong or impossible size costs no memory.
 
 use kdsl::Result;
-use kdsl::internal::unknown;
+use kdsl::internal::{counted, unknown};
 use kdsl_abi::{DataType, Param, ParamKind, Scalar, Signature};
 use kdsl_runtime::{Argument, ArrayForm, Binding, Memory, refusal};
 
@@ -159,8 +159,8 @@ fn encode(param: &Param, texts: &[String], count: Option<usize>) -> Result<Vec<u
     let scalars = element.scalars();
     let count = count.unwrap_or(texts.len().div_ceil(scalars.len().max(1)));
     if texts.len() != count * scalars.len() {
-        let (needed, got) = (scalars.len(), texts.len());
-        let title = format!("`{name}` needs {needed} scalars for each `{element}`, but got {got}");
+        let (needed, got) = (counted(scalars.len() as u64, "scalar"), texts.len());
+        let title = format!("`{name}` needs {needed} for each `{element}`, but got {got}");
         return Err(refusal(param, title).into());
     }
     let mut bytes = zeroed(name, element.size().saturating_mul(count as u64))?;

@@ -18,13 +18,14 @@ use kdsl_abi::{Diagnostic, Module, Signature};
 use kdsl_runtime::{Argument, ArrayForm, Memory};
 
 use crate::flags::{CompileFlags, assignment};
+use crate::sources;
 pub use array::Array;
 pub use fill::HostValue;
 use value::Value;
 
 #[derive(clap::Args)]
 pub struct LaunchFlags {
-    /// A .kdsl file, or a .ptx file built earlier
+    /// A .kdsl file or, except in `tune`, a .ptx file built earlier
     pub file: PathBuf,
     /// A literal (2.5, true, [1,2,3]), a .npy file, or `random`, `zeros` or `iota` with an
     /// optional shape (random:1024x32)
@@ -66,7 +67,7 @@ impl LaunchFlags {
             return Err(Diagnostic::error("argument", "`--manifest` goes with a .ptx file").into());
         } else {
             let session = Session::open(&flags.compiler().device(device), &self.file)?;
-            inputs.extend(session.files());
+            inputs.extend(sources::inputs(&self.file, &session));
             warnings.extend_from_slice(session.warnings());
             let mut compiled = compile(&session, &shapes(&values))?;
             ir = compiled.ir.pop();

@@ -59,6 +59,14 @@ fn json_diagnostics_are_all_that_standard_error_holds() {
     let error: Value = serde_json::from_str(&done.ends(2, "")).unwrap();
     assert_eq!(error["name"], "argument");
     assert_eq!(error["labels"][0]["line"], 3);
+
+    for line in [
+        "check --limit 0 scale.kdsl --message-format json",
+        "--message-format=json check",
+    ] {
+        let error: Value = serde_json::from_str(&folder.kdsl(line).ends(2, "")).unwrap();
+        assert_eq!(error["name"], "argument");
+    }
 }
 
 #[test]

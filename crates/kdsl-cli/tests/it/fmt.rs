@@ -38,9 +38,10 @@ fn a_broken_file_is_left_alone_and_the_others_are_formatted() {
 fn standard_input_goes_to_standard_output() {
     let folder = Folder::new();
     folder.write("a.kdsl", UNTIDY);
-    let input = File::open(folder.path("a.kdsl")).unwrap();
-    assert_eq!(
-        Done::of(folder.command("fmt -").stdin(input)).succeeds(),
-        TIDY
-    );
+    let device = cfg!(target_os = "linux").then_some("fmt /dev/stdin");
+    for line in ["fmt -"].into_iter().chain(device) {
+        let input = File::open(folder.path("a.kdsl")).unwrap();
+        assert_eq!(Done::of(folder.command(line).stdin(input)).succeeds(), TIDY);
+    }
+    assert_eq!(folder.read("a.kdsl"), UNTIDY.as_bytes());
 }

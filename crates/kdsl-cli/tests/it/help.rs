@@ -18,6 +18,10 @@ fn each_command_has_an_example_a_completion_and_a_place_in_the_manual() {
         assert!(help.contains("\nExample"), "{help}");
         assert!(scripts.iter().all(|script| script.contains(name)), "{name}");
         assert!(manual.contains(&format!("\n## `kdsl {name}")), "{name}");
+        let words = help.split_whitespace();
+        for flag in words.filter(|word| word.starts_with("--")) {
+            assert!(manual.contains(flag), "{flag}");
+        }
     }
     folder.kdsl("completions csh").ends(2, "bash");
 }

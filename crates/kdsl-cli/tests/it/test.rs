@@ -28,6 +28,9 @@ fn a_folder_is_searched_and_a_failure_ends_only_its_test() {
 
     let filtered = folder.kdsl("test deep --filter doub").succeeds();
     assert!(filtered.ends_with("\n1 passed, 0 failed\n"));
+    folder
+        .kdsl("test deep --filter halves")
+        .ends(2, "no test has `halves`");
     folder.kdsl("test absent").ends(2, "absent");
 }
 
@@ -48,4 +51,17 @@ fn a_snapshot_is_written_compared_and_shown_as_a_diff() {
     assert!(has('-', "mul.rn.f32") && has('+', "add.rn.f32"), "{diff}");
     folder.kdsl("test --update").succeeds();
     folder.kdsl("test").succeeds();
+}
+
+#[test]
+fn with_no_snapshot_kernels_compile_under_the_flags_given() {
+    let folder = Folder::new();
+    let source = r#"const N = 1;
+        #[block(1)]
+        kernel untested(x: &mut u8) { static_assert(ARCH >= 90, "too old"); *x = N; }"#;
+    folder.write("new.kdsl", source);
+    let test = |flags| folder.kdsl(&format!("test new.kdsl --device cpu {flags}"));
+    test("--arch sm_80").ends(1, "too old");
+    test("--arch sm_90").succeeds();
+    test("--arch sm_90 -D N=256").ends(1, "256");
 }

@@ -1,11 +1,13 @@
 //! Full disks, closed pipes, Ctrl-C and a ptxas that misbehaves: the old output always survives.
 
+use std::ffi::OsStr;
 use std::fs::{self, File, Permissions};
+use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::process::ExitStatusExt;
 use std::process::Command;
 
-use crate::{Done, Folder};
+use crate::{Done, Folder, SCALE};
 
 fn with_old_output() -> Folder {
     let folder = Folder::new();
@@ -53,11 +55,13 @@ fn a_write_that_fails_half_way_leaves_nothing() {
 #[test]
 fn a_full_standard_output_is_an_error_and_a_closed_one_is_not() {
     let folder = Folder::new();
-    let mut command = folder.command("build scale.kdsl --no-verify -o -");
-    let full = File::create("/dev/full").unwrap();
-    Done::of(command.stdout(full)).ends(2, "No space left");
-    let (_, closed) = std::io::pipe().unwrap();
-    assert_eq!(Done::of(command.stdout(closed)).ends(0, ""), "");
+    for line in ["build scale.kdsl --no-verify -o -", "explain", "--help"] {
+        let mut command = folder.command(line);
+        let full = File::create("/dev/full").unwrap();
+        Done::of(command.stdout(full)).ends(2, "No space left");
+        let (_, closed) = std::io::pipe().unwrap();
+        assert_eq!(Done::of(command.stdout(closed)).ends(0, ""), "");
+    }
 }
 
 #[test]
@@ -80,6 +84,63 @@ fn links_permissions_devices_and_sources_are_kept() {
         .mode();
     assert!(folder.path("link").is_symlink() && folder.read("scale.ptx") != b"old");
     assert_eq!(mode & 0o777, 0o640);
+}
+
+#[test]
+fn no_source_is_written_over_whatever_its_name() {
+    let folder = Folder::new();
+    folder.write("other.kdsl", SCALE);
+    for line in [
+        "build scale.kdsl --no-verify -o other.kdsl",
+        "report scale.kdsl --no-verify --html other.kdsl",
+        "run scale.kdsl by=1 rows=zeros:1x3 --out out=other.kdsl",
+    ] {
+        folder.kdsl(line).ends(2, "never changed");
+    }
+    assert_eq!(folder.read("other.kdsl"), SCALE.as_bytes());
+
+    let odd = folder.path("").join(OsStr::from_bytes(b"\xff.txt"));
+    fs::write(&odd, SCALE).unwrap();
+    let mut build = folder.command("build --no-verify -o");
+    Done::of(build.args([&odd, &odd])).ends(2, "is an input");
+    assert_eq!(fs::read(odd).unwrap(), SCALE.as_bytes());
+}
+
+#[test]
+fn an_output_goes_where_its_name_says() {
+    let folder = Folder::new();
+    let build = |out| folder.command(&format!("build scale.kdsl --no-verify -o {out}"));
+    Done::of(&mut build("new/")).ends(2, "names a folder");
+    let mut piped = folder.command("build /dev/stdin --no-verify");
+    let source = File::open(folder.path("scale.kdsl")).unwrap();
+    Done::of(piped.stdin(source)).ends(2, "`-o`");
+    assert_eq!(folder.files(), ["scale.kdsl"]);
+
+    symlink("later.ptx", folder.path("link")).unwrap();
+    Done::of(&mut build("link")).succeeds();
+    assert!(folder.path("link").is_symlink());
+    let ptx = folder.read("later.ptx");
+
+    for name in ["/dev/stdout", "/dev/fd/1"] {
+        folder.write("log", "old\n");
+        let log = File::options().append(true).open(folder.path("log"));
+        Done::of(build(name).stdout(log.unwrap())).succeeds();
+        assert_eq!(folder.read("log"), [b"old\n", &ptx[..]].concat());
+    }
+}
+
+#[test]
+fn a_search_goes_on_past_what_it_cannot_read() {
+    let folder = Folder::new();
+    folder.write("wrong.kdsl", "const N = ;");
+    Done::of(Command::new("mkfifo").arg(folder.path("pipe.kdsl"))).succeeds();
+    fs::create_dir(folder.path("empty")).unwrap();
+    for command in ["check", "test", "fmt"] {
+        let kdsl = |paths| folder.kdsl(&format!("{command} {paths}"));
+        let said = kdsl("absent empty .").ends(2, "cannot read `absent`");
+        assert!(said.contains("wrong.kdsl:1:11"), "{said}");
+        kdsl("empty").ends(2, "no .kdsl file under `empty`");
+    }
 }
 
 #[test]
