@@ -7,6 +7,7 @@ mod device;
 mod error;
 #[cfg(feature = "gpu")]
 pub mod gpu;
+mod host_memory;
 mod loaded;
 mod ptxas;
 mod records;
@@ -18,6 +19,7 @@ pub use argument::{Argument, Memory};
 pub use bind::{ArrayForm, Binding, check_sharing, refusal, shape_text};
 pub use device::{Device, Stream};
 pub use error::{Error, Result};
+pub use host_memory::memory_shortage;
 pub use kdsl_sim as sim;
 pub use loaded::{LaunchOptions, Loaded};
 pub use ptxas::{Assembled, Ptxas};

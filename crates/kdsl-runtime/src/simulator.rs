@@ -5,7 +5,9 @@ use kdsl_abi::{CompiledKernel, Diagnostic, FileId, Module, Param, Span};
 use kdsl_sim::{self as sim, FaultKind, LaunchError};
 
 use crate::records::{Records, thread_note};
-use crate::{Argument, Binding, Error, Memory, Result, little_endian, refusal, words};
+use crate::{
+    Argument, Binding, Error, Memory, Result, little_endian, memory_shortage, refusal, words,
+};
 
 pub fn parse(module: &Module) -> Result<sim::Module> {
     sim::Module::parse(&module.ptx).map_err(|error| {
@@ -65,7 +67,11 @@ impl Run<'_> {
             (launch.arguments).push(reference(param, &shapes[index], buffers[holder], offset));
         }
         let mut globals = self.code.globals();
-        let outcome = self.code.launch(launch, &mut globals, options);
+        let options = sim::Options {
+            memory_limit: memory_limit(&launch),
+            ..*options
+        };
+        let outcome = self.code.launch(launch, &mut globals, &options);
         let printed = globals.get(PRINT_SYMBOL).unwrap_or_default();
         let reserved = printed.get(..8).map_or(0, little_endian) as usize;
         let used = reserved.saturating_add(1).saturating_mul(8);
@@ -79,6 +85,9 @@ impl Run<'_> {
     fn failure(&self, error: LaunchError) -> Diagnostic {
         match error {
             LaunchError::Fault(fault) => self.describe(*fault),
+            LaunchError::NoRoom(_) => Diagnostic::error("memory", error.to_string())
+                .note("it copies each buffer, and keeps 24 bytes for each `&mut` element in use")
+                .help("use smaller lengths, or a GPU"),
             other => Diagnostic::error("device", format!("the simulator stopped: {other}")),
         }
     }
@@ -137,6 +146,11 @@ impl Run<'_> {
             touch.length = array.bytes.into();
         }
     }
+}
+
+/// A tenth of what the host has is left for all that the simulator does not count.
+fn memory_limit(launch: &sim::Launch) -> u64 {
+    memory_shortage(launch.most_host_bytes()).map_or(u64::MAX, |available| available / 10 * 9)
 }
 
 fn reference<'a>(

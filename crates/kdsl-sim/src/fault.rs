@@ -16,6 +16,9 @@ pub enum LaunchError {
     /// The launch does not fit the entry, or the machine. No buffer was changed.
     #[error("{0}")]
     Invalid(String),
+    /// Past [`Options::memory_limit`](crate::Options::memory_limit), or what the host grants.
+    #[error("the simulator has no room for its {0}")]
+    NoRoom(String),
     #[error("the launch was cancelled")]
     Cancelled,
     #[error(transparent)]

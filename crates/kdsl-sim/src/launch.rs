@@ -3,6 +3,7 @@
 use std::sync::atomic::AtomicBool;
 
 use crate::LineProfile;
+use crate::check::CELL_BYTES;
 
 /// The default of [`Options::step_limit`]: a few seconds of work.
 pub const DEFAULT_STEP_LIMIT: u64 = 100_000_000;
@@ -59,6 +60,8 @@ pub struct Options<'a> {
     pub checks: bool,
     /// The most instructions that the warps of one block may run between them.
     pub step_limit: u64,
+    /// The most host bytes for the copies of the buffers and for the record that the checks keep.
+    pub memory_limit: u64,
     /// The most host threads to use; 0 is one for each core. Results do not depend on it.
     pub threads: usize,
     /// Fills [`Report::profile`].
@@ -88,11 +91,23 @@ impl Default for Options<'_> {
         Options {
             checks: true,
             step_limit: DEFAULT_STEP_LIMIT,
+            memory_limit: u64::MAX,
             threads: 0,
             profile: false,
             progress: None,
             cancel: None,
         }
+    }
+}
+
+impl Launch<'_> {
+    /// What the buffers cost on the host if the kernel uses every byte by itself.
+    pub fn most_host_bytes(&self) -> u64 {
+        let cost = |buffer: &Buffer<'_>| match &buffer.bytes {
+            Bytes::ReadOnly(bytes) => bytes.len() as u64,
+            Bytes::Writable(bytes) => bytes.len() as u64 * (1 + CELL_BYTES as u64),
+        };
+        self.buffers.iter().map(cost).sum()
     }
 }
 

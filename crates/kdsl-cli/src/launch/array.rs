@@ -5,10 +5,8 @@ use std::borrow::Cow;
 use indicatif::HumanBytes;
 use kdsl::Result;
 use kdsl_abi::{Diagnostic, Scalar};
-use kdsl_runtime::{little_endian, shape_text};
+use kdsl_runtime::{little_endian, memory_shortage, shape_text};
 
-/// Below this, asking the system how much memory it has would cost more than it saves.
-const SURELY_FITS: u64 = 256 << 20;
 /// A row of more scalars than this, or a block of more rows, is shown by its ends.
 const WHOLE_ROW: u64 = 16;
 const WHOLE_BLOCK: u64 = 8;
@@ -65,18 +63,10 @@ impl Array<'_> {
     }
 }
 
-/// Refuses what the system would grant, and then end the process for using.
 pub fn check_memory(name: &str, bytes: u64) -> Result<()> {
-    if bytes < SURELY_FITS || !sysinfo::IS_SUPPORTED_SYSTEM {
+    let Some(available) = memory_shortage(bytes) else {
         return Ok(());
-    }
-    let mut system = sysinfo::System::new();
-    system.refresh_memory();
-    let allowed = system.cgroup_limits().map_or(u64::MAX, |l| l.total_memory);
-    let available = allowed.min(system.available_memory() + system.free_swap());
-    if bytes <= available {
-        return Ok(());
-    }
+    };
     let note = format!("this machine has {} to give", HumanBytes(available));
     Err(no_room(name, bytes).note(note).into())
 }

@@ -9,5 +9,5 @@ mod stamp;
 
 pub use clocks::{Clocks, Locations, Ordering, View, ended};
 pub use knowledge::Knowledge;
-pub use shadow::{Accessor, Finding, Shadow};
+pub use shadow::{Accessor, CELL_BYTES, Finding, Shadow};
 pub use stamp::{Stamp, StampFormat, ThreadId};

@@ -3,6 +3,8 @@
 //! A page gets its cells when it is first touched, one for each run of bytes as long as its
 //! narrowest access so far. A cell is 24 bytes, so 4-byte elements cost six times their size.
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{Clocks, Stamp, StampFormat};
@@ -10,6 +12,7 @@ use crate::Access;
 use crate::lanes::{Lanes, Mask, lanes_of};
 
 const PAGE_BYTES: usize = 2048;
+pub const CELL_BYTES: usize = size_of::<Cell>();
 
 #[derive(Default)]
 pub struct Shadow {
@@ -27,6 +30,8 @@ pub struct Accessor<'a> {
     pub is_one_thread: bool,
     /// Whether it reads shared memory through the copy engine or the tensor cores.
     pub needs_proxy_fence: bool,
+    /// The launch's count of host bytes, to which new cells are added.
+    pub allocated: &'a AtomicU64,
 }
 
 pub enum Finding {
@@ -73,7 +78,7 @@ impl Shadow {
         let access = accessor.stamp.access()?;
         let needs_fence = accessor.needs_proxy_fence;
         let mut unwritten = None;
-        let conflict = self.find_in_cells(offsets, mask, size, |lane, cell| {
+        let conflict = self.find_in_cells(accessor, offsets, mask, size, |lane, cell| {
             if cell.write == Stamp::NONE && unwritten.is_none() {
                 unwritten = Some((lane, Finding::Unwritten));
             }
@@ -89,7 +94,7 @@ impl Shadow {
 
     /// Ends an asynchronous write, which from now on is the accessor's plain write.
     pub fn complete(&self, accessor: &Accessor<'_>, offsets: &Lanes, mask: Mask, size: u32) {
-        self.find_in_cells(offsets, mask, size, |lane, cell| {
+        self.find_in_cells(accessor, offsets, mask, size, |lane, cell| {
             cell.write = accessor.stamp_of(lane);
             None::<()>
         });
@@ -98,6 +103,7 @@ impl Shadow {
     #[inline]
     fn find_in_cells<T>(
         &self,
+        accessor: &Accessor<'_>,
         offsets: &Lanes,
         mask: Mask,
         size: u32,
@@ -107,10 +113,11 @@ impl Shadow {
         while let Some(&first) = lanes.peek() {
             let number = offsets[first] as usize / PAGE_BYTES;
             let mut page = self.page(number);
-            page.refine(
-                size.ilog2(),
-                PAGE_BYTES.min(self.bytes - number * PAGE_BYTES),
-            );
+            if page.cells.is_empty() || size.ilog2() < page.shift {
+                let bytes = PAGE_BYTES.min(self.bytes - number * PAGE_BYTES);
+                let growth = page.refine(size.ilog2(), bytes);
+                accessor.allocated.fetch_add(growth as u64, Relaxed);
+            }
             let count = (size >> page.shift) as usize;
             let is_in_page = |&lane: &usize| offsets[lane] as usize / PAGE_BYTES == number;
             while let Some(lane) = lanes.next_if(is_in_page) {
@@ -132,18 +139,19 @@ impl Shadow {
 }
 
 impl Page {
-    /// Makes cells no wider than `1 << shift` bytes.
-    fn refine(&mut self, shift: u32, bytes: usize) {
+    /// Makes its first cells, or narrower ones, of `1 << shift` bytes. Returns the host bytes added.
+    fn refine(&mut self, shift: u32, bytes: usize) -> usize {
+        let before = self.cells.capacity();
         if self.cells.is_empty() {
-            self.shift = shift;
             self.cells
                 .resize(bytes.div_ceil(1 << shift), Cell::default());
-        } else if shift < self.shift {
+        } else {
             let ratio = self.shift - shift;
             let parts = 0..self.cells.len() << ratio;
             self.cells = parts.map(|part| self.cells[part >> ratio]).collect();
-            self.shift = shift;
         }
+        self.shift = shift;
+        self.cells.capacity().saturating_sub(before) * CELL_BYTES
     }
 }
 

@@ -1,5 +1,7 @@
 //! The one way from an instruction to memory: it finds the bytes, and makes every check.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::{Context, Source, Step, Words, lock};
 use crate::check::{Accessor, Finding, Ordering, Shadow, Stamp};
 use crate::lanes::{Lanes, Mask, WARP_SIZE, first_lane, has_lane, lanes_of, mask_where, per_lane};
@@ -264,7 +266,12 @@ impl<'a> Context<'a> {
             self.grid.turn.wait(self.cluster.number)?;
             self.cluster.has_turn = true;
         }
-        self.check_races(request, part)
+        self.check_races(request, part)?;
+        if self.grid.allocated.load(Relaxed) > self.grid.options.memory_limit {
+            let what = format!("record of the accesses to `{}`", part.segment.name);
+            return Err(LaunchError::NoRoom(what));
+        }
+        Ok(())
     }
 
     fn check_races(&mut self, request: &Request, part: &Part<'_>) -> Step<()> {
@@ -338,6 +345,7 @@ impl<'a> Context<'a> {
         Accessor {
             clocks,
             format,
+            allocated: &self.grid.allocated,
             stamp: format.pack(thread, pc, clocks.now, request.access),
             is_one_thread: request.on_behalf_of.is_some(),
             needs_proxy_fence: request.space == Space::Shared

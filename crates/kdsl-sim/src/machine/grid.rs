@@ -3,6 +3,7 @@
 //! Buffers are copied in at the start and out at the end.
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicU64;
 
 use super::schedule::Schedule;
 use super::turn::Turn;
@@ -44,6 +45,8 @@ pub struct Grid<'a> {
     pub parameters: Words,
     /// The module's variables, then the buffers.
     pub regions: Vec<Region>,
+    /// The host bytes of the buffers' copies and of shadow memory.
+    pub allocated: AtomicU64,
     pub stamp_format: StampFormat,
     pub locations: Mutex<Locations>,
     pub turn: Turn,
@@ -155,6 +158,7 @@ impl<'a> Grid<'a> {
             dynamic_shared_bytes: launch.dynamic_shared_bytes,
             local_frame: (kernel.local.end() as usize).next_multiple_of(32),
             parameters: parameters(kernel, launch, globals.variables.len())?,
+            allocated: AtomicU64::new(copied_bytes(launch, options.memory_limit)?),
             regions: regions(launch, globals, options.checks)?,
             stamp_format: StampFormat::new(blocks, kernel.code.len()),
             locations: Mutex::default(),
@@ -266,6 +270,20 @@ fn parameters(kernel: &Kernel, launch: &Launch<'_>, first_buffer_region: usize) 
     Ok(words)
 }
 
+fn copied_bytes(launch: &Launch<'_>, limit: u64) -> Step<u64> {
+    launch.buffers.iter().try_fold(0, |before, buffer| {
+        let total = before + buffer.bytes.as_slice().len() as u64;
+        match total <= limit {
+            true => Ok(total),
+            false => Err(no_room_for_copy(buffer.name)),
+        }
+    })
+}
+
+fn no_room_for_copy(name: &str) -> LaunchError {
+    LaunchError::NoRoom(format!("copy of `{name}`"))
+}
+
 fn regions(launch: &Launch<'_>, globals: &Globals, checks: bool) -> Step<Vec<Region>> {
     let mut regions = Vec::new();
     for (name, bytes) in &globals.variables {
@@ -288,13 +306,7 @@ fn regions(launch: &Launch<'_>, globals: &Globals, checks: bool) -> Step<Vec<Reg
 
 impl Region {
     fn new(name: &str, bytes: &[u8], start: usize, is_writable: bool) -> Step<Region> {
-        let Some(words) = Words::try_new(start + bytes.len()) else {
-            let message = format!(
-                "there is no memory for the {} bytes of `{name}`",
-                bytes.len()
-            );
-            return Err(LaunchError::Invalid(message));
-        };
+        let words = Words::try_new(start + bytes.len()).ok_or_else(|| no_room_for_copy(name))?;
         words.write(start, bytes);
         let segment = Segment {
             name: name.into(),

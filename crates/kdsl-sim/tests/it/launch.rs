@@ -127,3 +127,23 @@ fn a_long_launch_reports_progress_and_can_be_cancelled() {
     long.blocks = 1 << 30;
     assert_eq!(long.launch(&options).unwrap_err(), LaunchError::Cancelled);
 }
+
+#[test]
+fn a_launch_past_the_memory_limit_says_what_has_no_room() {
+    let fill = kernel(256, 256, "st.global.u32 [%own], %g;");
+    let buffer = 4 * 256 * 256;
+    let outcome = |memory_limit| {
+        let options = Options {
+            memory_limit,
+            ..Options::default()
+        };
+        fill.launch(&options).map(drop)
+    };
+    let no_room = |what: &str| Err(LaunchError::NoRoom(what.into()));
+    assert_eq!(outcome(buffer - 1), no_room("copy of `out`"));
+    assert_eq!(
+        outcome(6 * buffer),
+        no_room("record of the accesses to `out`")
+    );
+    assert_eq!(outcome(7 * buffer), Ok(()));
+}
