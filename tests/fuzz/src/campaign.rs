@@ -3,12 +3,17 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::sync::Mutex;
-use std::thread;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+use std::{process, thread};
 
 use crate::compare::{check, check_build};
 use crate::engine::Equipment;
 use crate::failure::Failure;
 use crate::{generate, mutate::mutant};
+
+/// A program takes well under a second.
+const HUNG_AFTER: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
 pub struct Campaign {
@@ -64,7 +69,7 @@ impl Campaign {
         let next = || seeds.lock().unwrap().next();
         let work = || {
             while let Some(seed) = next() {
-                let verdict = self.check(&self.source(seed), seed);
+                let verdict = watched(seed, || self.check(&self.source(seed), seed));
                 let mut tally = tally.lock().unwrap();
                 match verdict {
                     Ok(()) => tally.passed += 1,
@@ -83,4 +88,16 @@ impl Campaign {
     fn excuses(&self, failure: &Failure) -> bool {
         failure.may_be_deserved && !matches!(self.programs, Programs::Generated)
     }
+}
+
+/// Names a seed that hangs, and ends the process: nothing else stops a kernel on a GPU.
+fn watched<T>(seed: u64, work: impl FnOnce() -> T) -> T {
+    let (_running, ended) = mpsc::channel::<()>();
+    thread::spawn(move || {
+        if ended.recv_timeout(HUNG_AFTER) == Err(RecvTimeoutError::Timeout) {
+            println!("seed {seed} was still running after {HUNG_AFTER:?}");
+            process::exit(1);
+        }
+    });
+    work()
 }

@@ -1,4 +1,4 @@
-//! What threads do together: shared memory, warp operations and atomics.
+//! What threads do together: shared memory and warp operations.
 //!
 //! The evaluator cannot run these, so where it can, a statement computes its result a second way
 //! and asserts that both agree. A thread reads the rows of others only between two barriers.
@@ -18,6 +18,8 @@ pub struct Team {
     pub is_complete: bool,
     /// Each shared array with the type of a row; a thread owns row `local`.
     pub arrays: Vec<(String, Type)>,
+    /// The type of the four shared `tallies`, if there are any.
+    pub tally: Option<Scalar>,
 }
 
 impl Generator {
@@ -27,8 +29,9 @@ impl Generator {
         if !self.scope.is_uniform || self.percent(20) {
             return match self.rng.u32(..10) {
                 0 => self.own_atomic(),
-                1 => Some(self.contended_atomic()),
+                1 => Some(self.contended_atomic("totals", Scalar::I32)),
                 2 => Some(self.assembly()),
+                3 => Some(self.contended_atomic("tallies", team.tally?)),
                 _ => None,
             };
         }
@@ -193,35 +196,6 @@ impl Generator {
             keyword => format!("if {name} == k % 2 {{ {keyword}; }}\n{}", self.body(|_| {})),
         };
         Some(format!("{head} {{\n{body}\n{exit}\n}}"))
-    }
-
-    /// On a place that no other thread touches, so its result is certain.
-    fn own_atomic(&mut self) -> Option<String> {
-        let is_word = |scalar: &Scalar| scalar.is_integer() && scalar.bytes() >= 4;
-        let variable = self.variable(|v| {
-            v.storage == Storage::Memory && v.is_mutable && v.ty.scalars().iter().any(is_word)
-        })?;
-        let ty = variable.ty.scalars().into_iter().find(is_word)?.into();
-        let (place, value) = (self.part(&variable, &ty).text, self.expression(&ty));
-        let call = match self.pick(&[
-            "add", "min", "max", "and", "or", "xor", "swap", "cas", "load", "store",
-        ]) {
-            "store" => return Some(format!("atomic_store(&mut {place}, {value});")),
-            "load" => format!("atomic_load(&mut {place})"),
-            "cas" => format!("atomic_cas(&mut {place}, {}, {value})", self.leaf(&ty)),
-            name => format!("atomic_{name}(&mut {place}, {value})"),
-        };
-        Some(self.bind(&ty, &call))
-    }
-
-    /// Each of the totals has one operation, so the order of the threads does not matter.
-    fn contended_atomic(&mut self) -> String {
-        let slot = self.rng.usize(..4);
-        let name = ["add", "min", "max", "xor"][slot];
-        format!(
-            "atomic_{name}(&mut totals[{slot}], {});",
-            self.number(Scalar::I32)
-        )
     }
 
     fn assembly(&mut self) -> String {

@@ -5,6 +5,7 @@
 //! come back as text that can stand as an operand, so anything compound is in parentheses.
 
 mod aggregate;
+mod atomic;
 mod collective;
 mod control;
 mod expression;
@@ -13,6 +14,7 @@ mod function;
 mod idiom;
 mod index;
 mod integer;
+mod interface;
 mod literal;
 mod place;
 mod program;
