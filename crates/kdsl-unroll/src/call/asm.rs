@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use kdsl_abi::{Diagnostic, Span, Target};
-use kdsl_grammar::ast::{ItemId, LocalId};
+use kdsl_grammar::ast::{Function, ItemId, LocalId};
 use kdsl_ir::{Asm, AsmPiece, InstKind, Type, Value};
 use rustc_hash::FxHashMap;
 
-use super::template::Piece;
+use super::template::{Piece, Template};
 use crate::evaluator::{Evaluator, Flow, Stop};
 use crate::place::{Place, Root};
 use crate::store::VariableKind;
@@ -59,55 +59,8 @@ impl Evaluator<'_> {
             updates: Vec::new(),
         };
 
-        // What a reference names may be touched even if the text does not mention it.
-        let params = function
-            .params
-            .iter()
-            .filter_map(|param| walk::param_local(self.ast, param));
-        let references: Vec<LocalId> = params
-            .filter(|&local| {
-                self.local_type(local)
-                    .is_some_and(|ty| self.types().is_opaque(ty))
-            })
-            .collect();
-        let mentioned = template.pieces.iter().filter_map(|piece| {
-            if let Piece::Operand(local) = piece {
-                Some(*local)
-            } else {
-                None
-            }
-        });
-        for local in references.into_iter().chain(mentioned) {
-            if !assembly.spelled.contains_key(&local) {
-                let pieces = self.asm_operand(local, &mut assembly, span)?;
-                assembly.spelled.insert(local, pieces);
-            }
-        }
-        let mut written = 0..0;
-        for piece in &template.pieces {
-            match piece {
-                Piece::Text(text) => assembly.asm.pieces.push(AsmPiece::Text(text.clone())),
-                Piece::Operand(local) => assembly
-                    .asm
-                    .pieces
-                    .extend_from_slice(&assembly.spelled[local]),
-                Piece::Result(member) => {
-                    let (ty, cells) = self.result_part(result, *member, template.span)?;
-                    assembly.asm.pieces.extend(listed(
-                        ty,
-                        cells.clone().map(|index| AsmPiece::Result(index as u32)),
-                    ));
-                    written = cells;
-                }
-            }
-        }
-        if count > 0 && written.is_empty() {
-            return Err(self.asm_error(
-                "this template never sets its result",
-                template.span,
-                "write to `$return`",
-            ));
-        }
+        self.spell_operands(function, &template, &mut assembly, span)?;
+        self.fill_template(&template, result, &mut assembly)?;
         self.charge(assembly.asm.pieces.len() as u64 / 4, span)?;
 
         let results = self.code.emit(
@@ -126,6 +79,76 @@ impl Evaluator<'_> {
             self.write(&place, value(self, place.ty, range), self.code.span)?;
         }
         Ok(value(self, result, 0..count))
+    }
+
+    fn spell_operands(
+        &mut self,
+        function: &Function,
+        template: &Template,
+        assembly: &mut Assembly,
+        span: Span,
+    ) -> Flow<()> {
+        // What a reference names may be touched even if the text does not mention it.
+        let references: Vec<LocalId> = (function.params.iter())
+            .filter_map(|param| walk::param_local(self.ast, param))
+            .filter(|&local| {
+                self.local_type(local)
+                    .is_some_and(|ty| self.types().is_opaque(ty))
+            })
+            .collect();
+        let mentioned = template.pieces.iter().filter_map(|piece| match piece {
+            Piece::Operand(local) => Some(*local),
+            _ => None,
+        });
+        for local in references.into_iter().chain(mentioned) {
+            if !assembly.spelled.contains_key(&local) {
+                let pieces = self.asm_operand(local, assembly, span)?;
+                assembly.spelled.insert(local, pieces);
+            }
+        }
+
+        let is_input = |piece: &AsmPiece| matches!(piece, AsmPiece::Argument(_));
+        let mut written = template.destinations.iter();
+        match written.find(|local| assembly.spelled[local].iter().any(is_input)) {
+            Some(&local) => Err(self.written_input(local, template.span)),
+            None => Ok(()),
+        }
+    }
+
+    /// Puts the operands and the result in their places in the text.
+    fn fill_template(
+        &mut self,
+        template: &Template,
+        result: Ty,
+        assembly: &mut Assembly,
+    ) -> Flow<()> {
+        let mut is_set = vec![false; self.types().cells(result) as usize];
+        let pieces = &mut assembly.asm.pieces;
+        for piece in &template.pieces {
+            match piece {
+                Piece::Text(text) => pieces.push(AsmPiece::Text(text.clone())),
+                Piece::Operand(local) => pieces.extend_from_slice(&assembly.spelled[local]),
+                Piece::Result(member) => {
+                    let (ty, cells) = self.result_part(result, *member, template.span)?;
+                    is_set[cells.clone()].fill(true);
+                    pieces.extend(listed(
+                        ty,
+                        cells.map(|index| AsmPiece::Result(index as u32)),
+                    ));
+                }
+            }
+        }
+        let Some(unset) = is_set.iter().position(|is_set| !is_set) else {
+            return Ok(());
+        };
+        let mut members = self.types().members(result).iter();
+        let member = members.rposition(|member| member.first_cell <= unset as u64);
+        let (part, help) = match member.filter(|_| is_set.contains(&true)) {
+            Some(member) => ("a part of ", format!("write to `$return{member}`")),
+            None => ("", "write to `$return`".to_owned()),
+        };
+        let title = format!("this template never sets {part}its result");
+        Err(self.asm_error(&title, template.span, &help))
     }
 
     pub fn need_target(&mut self, needs: Option<Target>) {
@@ -175,6 +198,7 @@ impl Evaluator<'_> {
     ) -> Flow<Vec<AsmPiece>> {
         let index = self.lookup(local)?;
         let variable = self.store.variables[index as usize].clone();
+        let is_mutable = matches!(variable.kind, VariableKind::Cells { mutable: true });
         let mut value = match variable.kind {
             VariableKind::Type => {
                 return Ok(vec![AsmPiece::Text(
@@ -208,6 +232,9 @@ impl Evaluator<'_> {
             }
             value = self.read(&place, Ty::HOLE, span)?;
             updated = place.mutable.then_some(place);
+        } else if is_mutable && self.types().has_layout(value.ty) {
+            // The template gets registers of its own, which nothing reads afterwards.
+            updated = Some(self.temporary(value.clone()));
         }
         if self.types().is_loose(value.ty)
             && updated.is_none()
@@ -235,6 +262,24 @@ impl Evaluator<'_> {
             .updates
             .push((place, first_result..assembly.results.len()));
         Ok(listed(value.ty, results.map(AsmPiece::Result)))
+    }
+
+    fn written_input(&mut self, local: LocalId, template: Span) -> Stop {
+        let name = self.local_name(local);
+        let error = Diagnostic::error("asm", format!("this template writes its input `{name}`"))
+            .label(
+                template,
+                format!("`${name}` is the destination of an instruction"),
+            )
+            .label(
+                self.ast.locals[local].span,
+                "other values may share its register",
+            )
+            .help(format!(
+                "to work on a copy, take it by value as `mut {name}`"
+            ))
+            .help("or, to change the caller's variable, take a `&mut` to registers");
+        self.fail(error)
     }
 
     fn unfit_operand(&mut self, local: LocalId, ty: Ty) -> Stop {

@@ -3,6 +3,7 @@
 mod asm;
 mod asm_places;
 mod closure;
+mod destinations;
 mod function;
 mod method;
 mod template;

@@ -6,11 +6,14 @@ use kdsl_abi::{Diagnostic, Span, Target};
 use kdsl_front::suggest;
 use kdsl_grammar::ast::{Body, ItemId, LocalId};
 
+use super::destinations::destinations;
 use crate::evaluator::{Evaluator, Flow, Stop};
 use crate::walk;
 
 pub struct Template {
     pub pieces: Vec<Piece>,
+    /// The operands that it writes.
+    pub destinations: Vec<LocalId>,
     pub needs: Option<Target>,
     pub pure: bool,
     pub span: Span,
@@ -59,6 +62,7 @@ impl Evaluator<'_> {
             .next()
             .is_some();
         let template = Rc::new(Template {
+            destinations: destinations(&pieces),
             pieces,
             needs: needs.transpose()?,
             pure,

@@ -130,6 +130,7 @@ fn kernels_and_items() {
         "const HUGE = 1 << 70_000;",
         "static_assert(size_of::<(u8, u32)>() == 5);",
         "asm fn f() { \".local .b32 slot;\" }",
+        "asm fn f(a: u32) { \"not.b32 $a, $a;\" }\n#[block(1)]\nkernel k() { f(1); }",
     ]));
 }
 
