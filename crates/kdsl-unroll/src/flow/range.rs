@@ -1,7 +1,7 @@
 //! The ranges that loops run over: `a..b` and `a..=b`, with `.rev()` and `.step_by(s)`.
 
 use kdsl_abi::{Diagnostic, Scalar, Span};
-use kdsl_grammar::ast::{ExprId, ExprKind};
+use kdsl_grammar::ast::{BinaryOp, ExprId, ExprKind};
 
 use crate::evaluator::{Evaluator, Flow};
 use crate::typing::Ty;
@@ -18,6 +18,13 @@ pub struct Range {
     pub steps_from_end: bool,
     /// Reversed an odd number of times in all.
     pub descending: bool,
+}
+
+/// The values of an unrolled range, as `int` offsets from its start.
+pub struct Trips {
+    pub first: Cell,
+    pub stride: Cell,
+    pub count: i128,
 }
 
 impl Evaluator<'_> {
@@ -99,49 +106,53 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    /// The first offset from the start, the distance between trips, and their number.
-    pub(super) fn known_trips(&mut self, range: &Range, head: Span) -> Flow<(i128, i128, i128)> {
-        let (start, end) = (range.start.value.cell(), range.end.value.cell());
-        let distance = match (start, end, start.scalar()) {
-            (Cell::Int(start), Cell::Int(end), _) => Some(i128::from(*end) - i128::from(*start)),
-            (Cell::Runtime(..), _, Some(scalar)) | (_, Cell::Runtime(..), Some(scalar)) => self
-                .code
-                .known_difference(end, start)
-                .map(|bits| scalar.sign_extend(bits).into()),
-            _ => end
-                .big()
-                .zip(start.big())
-                .and_then(|(end, start)| Cell::from_big(end - start).integer()),
-        };
-        let Some(distance) = distance else {
-            return Err(self.runtime_trip_count(
-                head,
-                if end.runtime().is_some() {
-                    &range.end
-                } else {
-                    &range.start
-                },
-            ));
-        };
+    /// The arithmetic is that of `int`s, so a range may be of any size.
+    pub(super) fn known_trips(&mut self, range: &Range, head: Span) -> Flow<Trips> {
+        use BinaryOp::{Add, Div, Mul, Sub};
+        let distance = self.known_distance(range, head)?;
         let step = match &range.step {
-            Some(step) => step
-                .value
-                .cell()
-                .integer()
-                .ok_or_else(|| self.runtime_trip_count(head, step))?,
-            None => 1,
+            Some(step) => {
+                as_int(step.value.cell()).ok_or_else(|| self.runtime_trip_count(head, step))?
+            }
+            None => Cell::Int(1),
         };
-        let length = (distance + i128::from(range.inclusive)).max(0);
-        let trips = (length + step - 1) / step;
-        let (first, stride) = if range.steps_from_end {
-            (length - 1, -step)
-        } else {
-            (0, step)
+        let mut operate =
+            |op, left: &Cell, right: &Cell| self.operate_on_cells(op, left, right, head);
+        let last = operate(Sub, &distance, &Cell::Int((!range.inclusive).into()))?;
+        let steps = operate(Div, &last, &step)?;
+        let reach = operate(Mul, &steps, &step)?;
+        let first = match (range.steps_from_end, range.descending) {
+            (false, false) => Cell::Int(0),
+            (false, true) => reach,
+            (true, false) => operate(Sub, &last, &reach)?,
+            (true, true) => last.clone(),
         };
-        if range.descending == range.steps_from_end {
-            Ok((first, stride, trips))
-        } else {
-            Ok((first + (trips - 1) * stride, -stride, trips))
+        let stride = operate(
+            if range.descending { Sub } else { Add },
+            &Cell::Int(0),
+            &step,
+        )?;
+        let count = match last.integer() {
+            Some(0..) => steps.integer().unwrap_or(0) + 1,
+            _ => 0,
+        };
+        Ok(Trips {
+            first,
+            stride,
+            count,
+        })
+    }
+
+    /// The end less the start, as an `int`.
+    fn known_distance(&mut self, range: &Range, head: Span) -> Flow<Cell> {
+        let (start, end) = (range.start.value.cell(), range.end.value.cell());
+        if let (Some(start), Some(end)) = (as_int(start), as_int(end)) {
+            return self.operate_on_cells(BinaryOp::Sub, &end, &start, head);
+        }
+        match start.scalar().zip(self.code.known_difference(end, start)) {
+            Some((scalar, bits)) => Ok(Cell::Int(scalar.sign_extend(bits))),
+            None if end.runtime().is_some() => Err(self.runtime_trip_count(head, &range.end)),
+            None => Err(self.runtime_trip_count(head, &range.start)),
         }
     }
 
@@ -154,5 +165,13 @@ impl Evaluator<'_> {
             return Err(self.fail(error));
         }
         Ok(step)
+    }
+}
+
+/// A known integer of any type.
+fn as_int(cell: &Cell) -> Option<Cell> {
+    match cell {
+        Cell::Int(_) | Cell::Big(_) => Some(cell.clone()),
+        _ => cell.integer().map(Cell::int),
     }
 }

@@ -1,13 +1,13 @@
 //! `for` and `while`, which always unroll, and `loop` where it simply runs.
 
 use kdsl_abi::{Diagnostic, Span};
-use kdsl_grammar::ast::{ExprId, Loop, LoopHead, PatternId};
-use kdsl_ir::Op;
+use kdsl_grammar::ast::{BinaryOp, ExprId, Loop, LoopHead, PatternId};
 
 use super::exits::Destination;
 use super::range::Range;
 use crate::errors::TraceKind;
 use crate::evaluator::{Evaluator, Flow, Stop};
+use crate::operator::convert_known;
 use crate::typing::{Length, Ty};
 use crate::value::{Cell, Val};
 
@@ -117,19 +117,15 @@ impl<'a> Evaluator<'a> {
         range: &Range,
     ) -> Flow<()> {
         let head = unrolling.syntax.head_span;
-        let (first, stride, trips) = self.known_trips(range, head)?;
-        let start = range.start.value.cell();
-        for trip in 0..trips {
-            let offset = first + trip * stride;
-            let value = match (start, start.scalar()) {
-                (_, Some(scalar)) => {
-                    self.at(head);
-                    self.apply(Op::Add, &[start.clone(), Cell::wrapped(scalar, offset)])
-                }
-                (Cell::Int(start), _) => Cell::int(i128::from(*start) + offset),
-                _ => Cell::from_big(start.big().unwrap_or_default() + offset),
-            };
+        let trips = self.known_trips(range, head)?;
+        let (start, mut offset) = (range.start.value.cell(), trips.first);
+        for _ in 0..trips.count {
+            self.at(head);
+            let typed = start.scalar().map(|scalar| convert_known(&offset, scalar));
+            let distance = typed.as_ref().unwrap_or(&offset);
+            let value = self.operate_on_cells(BinaryOp::Add, start, distance, head)?;
             self.trip(unrolling, Some((pattern, value.into())))?;
+            offset = self.operate_on_cells(BinaryOp::Add, &offset, &trips.stride, head)?;
         }
         Ok(())
     }
