@@ -83,6 +83,7 @@ impl Evaluator<'_> {
     }
 
     fn block_size(&mut self, builtin: Builtin, span: Span) -> Flow<[u32; 3]> {
+        self.kernel.block_dim_uses += 1;
         self.kernel.block.ok_or_else(|| {
             let error = Diagnostic::error("wrong-context", format!("`{}` has no value here", builtin.name()))
                 .label(span, "it belongs to a kernel's threads")

@@ -185,6 +185,10 @@ impl Evaluator<'_> {
 
     /// `None` where the statement mentions something that may change, or that it may change.
     fn constant_key(&mut self, value: ExprId, span: Span) -> Option<ConstantKey> {
+        // A struct must see whether its fields use `block_dim`.
+        if !self.kernel.expanding.is_empty() {
+            return None;
+        }
         let mut inputs = self.frame_generics().ok()?;
         let mentions = self
             .session

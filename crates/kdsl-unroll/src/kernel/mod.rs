@@ -23,7 +23,7 @@ use self::tensor_maps::TensorMapParam;
 use crate::evaluator::{Evaluator, Flow, Stop};
 use crate::items::ConstantKey;
 use crate::place::Place;
-use crate::typing::{Generic, Ty};
+use crate::typing::{Generic, Ty, TyKind};
 use crate::value::{Cell, Val};
 use crate::{Specialisation, walk};
 
@@ -31,6 +31,9 @@ use crate::{Specialisation, walk};
 #[derive(Default)]
 pub struct KernelState {
     pub block: Option<[u32; 3]>,
+    pub block_dim_uses: u64,
+    /// The structs whose fields depend on `block_dim`, and so differ in the next kernel.
+    pub own_structs: FxHashMap<TyKind, Ty>,
     pub may_alias: bool,
     pub reads_global_idx: [bool; 3],
     pub params: Vec<(String, Span)>,

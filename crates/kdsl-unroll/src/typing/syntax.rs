@@ -158,6 +158,11 @@ impl Evaluator<'_> {
         if let Some(ty) = self.types().find(&kind) {
             return Ok(ty);
         }
+        if let Some(&ty) = self.kernel.own_structs.get(&kind) {
+            self.kernel.block_dim_uses += 1;
+            return Ok(ty);
+        }
+        let uses_before = self.kernel.block_dim_uses;
         let fields = self.expanding(item, |this| {
             let field_types = this.struct_fields(item).iter().map(|field| {
                 let ty = this.sized_ty(field.ty, "a field")?;
@@ -166,7 +171,12 @@ impl Evaluator<'_> {
             });
             field_types.collect::<Flow<Vec<Ty>>>()
         })?;
-        Ok(self.types_mut().add_record(kind, &fields))
+        let ty = self.types_mut().add_record(kind.clone(), &fields);
+        if self.kernel.block_dim_uses > uses_before {
+            self.types_mut().unlist(&kind);
+            self.kernel.own_structs.insert(kind, ty);
+        }
+        Ok(ty)
     }
 
     pub fn expanding<T>(&mut self, item: ItemId, job: impl FnOnce(&mut Self) -> T) -> T {

@@ -164,6 +164,11 @@ impl Types {
         self.interned.get(kind).copied()
     }
 
+    /// The type stays valid, but is no longer found.
+    pub fn unlist(&mut self, kind: &TyKind) {
+        self.interned.remove(kind);
+    }
+
     /// Any kind but a struct.
     pub fn intern(&mut self, kind: TyKind) -> Ty {
         if let Some(ty) = self.find(&kind) {
