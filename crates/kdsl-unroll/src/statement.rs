@@ -87,7 +87,8 @@ impl<'a> Evaluator<'a> {
                 }
             }
         };
-        self.bind_pattern(pattern, value, !self.types().is_open(wanted))
+        let is_written = !self.types().is_open(wanted) || self.types().is_loose(wanted);
+        self.bind_pattern(pattern, value, is_written)
     }
 
     /// Remembers a variable whose value took a default type, for the sake of a later mismatch.

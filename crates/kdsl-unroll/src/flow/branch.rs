@@ -60,12 +60,17 @@ impl Evaluator<'_> {
             condition: self.span(condition),
             arms,
         };
+        let mut else_hint = hint;
         self.branch(
             &holds,
             branching,
             &mut |this, taken| match (taken, otherwise) {
-                (true, Some(_)) => this.expr(then, hint),
-                (false, Some(otherwise)) => this.expr(otherwise, hint),
+                (true, Some(_)) => {
+                    let value = this.expr(then, hint)?;
+                    else_hint = this.hint_after(value.ty, hint);
+                    Ok(value)
+                }
+                (false, Some(otherwise)) => this.expr(otherwise, else_hint),
                 (false, None) => Ok(Val::unit()),
                 (true, None) => match this.expr(then, hint)? {
                     value if value.ty == Ty::UNIT => Ok(value),

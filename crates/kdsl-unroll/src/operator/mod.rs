@@ -44,8 +44,12 @@ impl Evaluator<'_> {
     pub fn hint_after(&self, earlier: Ty, hint: Ty) -> Ty {
         match self.types().is_loose(earlier) {
             false => earlier,
-            true if hint == Ty::HOLE && self.types().leaf(earlier) == Ty::FLOAT => Ty::FLOAT,
-            true => hint,
+            true if hint != Ty::HOLE => hint,
+            true => match self.types().leaf(earlier) {
+                Ty::INT => Ty::HOLE,
+                // An untyped float, or a tuple, some of whose members may have types.
+                leaf => leaf,
+            },
         }
     }
 
