@@ -148,13 +148,14 @@ impl Evaluator<'_> {
             Use::Read => false,
             Use::Receiver(method) => self.has_mutating_method(referent.unwrap_or(data.ty), method),
         };
-        if holds_data && referent.is_none() {
-            let awaits_value =
-                || self.store.cells[self.store.cells_of(variable)].contains(&Cell::Unset);
-            written
-                .variables
-                .extend((writes && (mutable || awaits_value())).then_some(variable));
-        } else if (writes || !holds_data) && written.followed.insert(variable) {
+        let awaits_value =
+            || self.store.cells[self.store.cells_of(variable)].contains(&Cell::Unset);
+        if writes && referent.is_none() && (mutable || awaits_value()) {
+            written.variables.insert(variable);
+        }
+        // A tuple may hold both numbers and names of other variables.
+        let leads_further = !holds_data || writes && referent.is_some();
+        if leads_further && written.followed.insert(variable) {
             for cell in self.store.cells_of(variable) {
                 self.follow_cell(&self.store.cells[cell].clone(), written);
             }
