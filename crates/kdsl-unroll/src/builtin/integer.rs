@@ -33,8 +33,13 @@ impl Evaluator<'_> {
                 Cell::wrapped(scalar, value.into())
             })
         };
-        let is_signed = scalar.is_none_or(Scalar::is_signed);
-        let is_exact = self.mode == Mode::Launch && dividend.runtime().is_some();
+        let at_launch = self.mode == Mode::Launch;
+        let is_signed = scalar.is_none_or(Scalar::is_signed)
+            || at_launch
+                && [dividend, divisor]
+                    .into_iter()
+                    .any(|cell| self.may_be_negative_at_launch(cell));
+        let is_exact = at_launch && dividend.runtime().is_some();
         let mut operate =
             |op, left: &Cell, right: &Cell| self.operate_on_cells(op, left, right, span);
         if is_exact && !is_signed && divisor.integer() != Some(0) {

@@ -20,11 +20,7 @@ impl Evaluator<'_> {
 
     pub(super) fn launch_expr(&mut self, cell: &Cell, span: Span) -> Flow<LaunchExpr> {
         let expr = match cell {
-            Cell::Runtime(_, value) => Converter {
-                function: &self.code.function,
-                nodes: 0,
-            }
-            .convert(*value, 0),
+            Cell::Runtime(_, value) => self.converter().convert(*value, 0),
             Cell::Known(scalar, bits) => Some(constant(*scalar, *bits)),
             _ => cell.integer().map(LaunchExpr::Integer),
         };
@@ -40,12 +36,20 @@ impl Evaluator<'_> {
     /// Whether the kernel's wrapping arithmetic is sure to give what the launcher's gives:
     /// `exactly`, or else modulo its width.
     pub(super) fn agrees_with_launcher(&self, cell: &Cell, exactly: bool) -> bool {
-        let mut converter = Converter {
+        cell.runtime()
+            .is_some_and(|value| self.converter().agrees(value, exactly))
+    }
+
+    pub fn may_be_negative_at_launch(&self, cell: &Cell) -> bool {
+        cell.runtime()
+            .is_some_and(|value| self.converter().may_be_negative(value))
+    }
+
+    fn converter(&self) -> Converter<'_> {
+        Converter {
             function: &self.code.function,
             nodes: 0,
-        };
-        cell.runtime()
-            .is_some_and(|value| converter.agrees(value, exactly))
+        }
     }
 }
 
@@ -189,15 +193,22 @@ impl Converter<'_> {
             .all(|&arg| self.agrees(arg, operands_exactly))
     }
 
-    /// Of an unsigned value, in the launcher's arithmetic.
+    /// In the launcher's arithmetic, where an unsigned value can be.
     fn may_be_negative(&mut self, value: Value) -> bool {
         self.nodes += 1;
-        let Some((op, args)) = self.function.operation(value) else {
+        let scalar = self.function.ty(value).scalar();
+        if scalar.is_signed() || scalar.is_float() || self.nodes > MAX_NODES {
+            return true;
+        }
+        let Some(data) = self.function.definition(value) else {
             return false;
         };
-        self.nodes > MAX_NODES
-            || matches!(op, Op::Sub | Op::Neg | Op::Convert)
-            || args.iter().any(|&arg| self.may_be_negative(arg))
+        match data.kind {
+            InstKind::Param { .. } => false,
+            InstKind::Op(Op::Sub | Op::Neg) => true,
+            InstKind::Op(_) => data.args.iter().any(|&arg| self.may_be_negative(arg)),
+            _ => true,
+        }
     }
 }
 
