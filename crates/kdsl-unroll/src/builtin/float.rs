@@ -51,15 +51,11 @@ impl Evaluator<'_> {
     /// It takes integers too, so that generic code need not tell them apart.
     pub(super) fn is_nan(&mut self, call: &mut Call) -> Flow {
         let operands = self.all_alike(call, NUMBERS)?;
-        self.map(
-            &operands,
-            None,
-            call.span,
-            &mut |this, cells| match cells[0].number() {
-                Some(known) => Ok(Cell::bool(known.is_nan())),
-                None => Ok(this.apply(Op::Ne, &[cells[0].clone(), cells[0].clone()])),
-            },
-        )
+        let mut test = |this: &mut Self, cells: &[Cell]| match cells[0].number() {
+            Some(known) => Ok(Cell::bool(known.is_nan())),
+            None => Ok(this.apply(Op::Ne, &[cells[0].clone(), cells[0].clone()])),
+        };
+        self.map_to(Ty::BOOL, &operands, call.span, &mut test)
     }
 
     pub(super) fn library_float(&mut self, call: &mut Call) -> Flow {

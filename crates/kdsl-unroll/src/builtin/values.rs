@@ -86,9 +86,9 @@ impl Evaluator<'_> {
             arms.iter_mut()
                 .try_for_each(|arm| self.conform_leaves(arm, leaf))?;
             let [first, second] = arms;
-            return self.map(
+            return self.map_to(
+                leaf,
                 &[condition, first, second],
-                None,
                 call.span,
                 &mut |this, cells| Ok(this.select(&cells[0], &cells[1], &cells[2])),
             );

@@ -90,7 +90,7 @@ impl Evaluator<'_> {
 }
 
 /// A length of 32 or 64 bits leaves the sign bit clear, so that an index widens either way.
-pub(super) fn length_limit(scalar: Option<Scalar>) -> u64 {
+pub fn length_limit(scalar: Option<Scalar>) -> u64 {
     match scalar {
         Some(scalar) if scalar.bytes() < 4 => scalar.range().1 as u64,
         scalar => scalar.unwrap_or(Scalar::U64).mask() >> 1,

@@ -17,6 +17,7 @@ use kdsl_ir::{Kernel, Memory, Value, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use launch::{HostArgument, Launcher, LoadedKernels};
+pub use lengths::length_limit;
 pub use shapes::{ArgumentShape, Inferred, infer_from_shapes};
 
 use self::tensor_maps::TensorMapParam;

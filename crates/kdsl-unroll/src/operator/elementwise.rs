@@ -109,6 +109,19 @@ impl<'a> Evaluator<'a> {
         })
     }
 
+    /// For a result whose scalars are not the first operand's, which an empty array would not show.
+    pub fn map_to(
+        &mut self,
+        leaf: Ty,
+        operands: &[Operand],
+        span: Span,
+        operation: &mut ScalarOperation<'_, 'a>,
+    ) -> Flow {
+        let mut value = self.map(operands, None, span, operation)?;
+        value.ty = self.types_mut().with_leaf(value.ty, leaf);
+        Ok(value)
+    }
+
     /// The type of the first array among the operands, once all have been found to have its lengths.
     pub(super) fn common_shape(&mut self, operands: &[Operand]) -> Flow<Option<Ty>> {
         let mut first: Option<&Operand> = None;

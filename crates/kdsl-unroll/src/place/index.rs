@@ -7,6 +7,7 @@ use kdsl_ir::Op;
 
 use super::{Place, Root};
 use crate::evaluator::{Evaluator, Flow, Stop};
+use crate::kernel::length_limit;
 use crate::typing::{Length, Ty};
 use crate::value::{Cell, Operand, Val};
 use crate::walk;
@@ -173,15 +174,18 @@ impl Evaluator<'_> {
         hint: Ty,
     ) -> Flow<Place> {
         let whole = array.length.cell().unwrap_or(Cell::Int(0));
-        let first = match start {
+        let mut first = match start {
             Some(start) => self.integer_operand(start, Ty::HOLE, "the start of a slice")?,
             None => Val::from(Cell::Int(0)).at(array.span),
         };
-        let last = match (end, first.value.ty.scalar()) {
+        let last = match (end, first.value.ty.scalar().zip(whole.scalar())) {
             (Some(end), _) => self.integer_operand(end, first.value.ty, "the end of a slice")?,
-            (None, Some(scalar)) if whole.scalar().is_some() => {
-                Val::from(self.convert(&whole, scalar)).at(array.span)
+            // The start's type may not hold the length.
+            (None, Some((scalar, wide))) if scalar.range().1 < length_limit(Some(wide)).into() => {
+                first.value = self.convert(first.value.cell(), wide).into();
+                Val::from(whole.clone()).at(array.span)
             }
+            (None, Some((scalar, _))) => Val::from(self.convert(&whole, scalar)).at(array.span),
             (None, _) => Val::from(whole.clone()).at(array.span),
         };
         self.at(array.span);
