@@ -2,6 +2,7 @@
 
 use kdsl_abi::debug::SiteKind;
 use kdsl_abi::{Diagnostic, Scalar, Span};
+use kdsl_front::Builtin;
 use kdsl_ir::{InstKind, Op, Type};
 
 use super::Call;
@@ -186,10 +187,16 @@ impl Evaluator<'_> {
                 self.types().size(ty)
             )
         };
+        let help = match call.builtin {
+            Builtin::View => {
+                "view a slice that has all the bytes, as in `&x[i..i + 4]`; to read or write a slice whole needs no `view`"
+            }
+            _ => "choose a type of the right size; `as` converts a number",
+        };
         let error = Diagnostic::error("type-mismatch", format!("`{}` {rule}", call.builtin.name()))
             .label(span, format!("this is {}", described(from)))
             .note(format!("the result would be {}", described(to)))
-            .help("choose a type of the right size; `as` converts a number");
+            .help(help);
         self.fail(error)
     }
 }

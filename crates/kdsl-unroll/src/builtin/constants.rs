@@ -2,7 +2,7 @@
 
 use kdsl_abi::{Diagnostic, Scalar, Span};
 use kdsl_front::{Builtin, Definition, foreign, suggest};
-use kdsl_grammar::ast::{ExprId, ExprKind, Ident, PathId};
+use kdsl_grammar::ast::{ExprId, ExprKind, Ident, PathId, Segment};
 use kdsl_ir::{InstKind, Op, Special};
 
 use crate::evaluator::{Evaluator, Flow, Stop};
@@ -28,7 +28,11 @@ impl Evaluator<'_> {
             return None;
         };
         match self.program.resolutions[path].definition {
-            Definition::Builtin(builtin) if has_axes(builtin) => Some((builtin, axis)),
+            Definition::Builtin(builtin)
+                if has_axes(builtin) && self.path_generics(path).is_empty() =>
+            {
+                Some((builtin, axis))
+            }
             _ => None,
         }
     }
@@ -110,6 +114,7 @@ impl Evaluator<'_> {
                 }
             }
             Definition::Builtin(builtin) if has_axes(builtin) => {
+                self.check_generic_count(self.path_generics(path).len(), 0, span)?;
                 let error = Diagnostic::error(
                     "type-mismatch",
                     format!("`{}` needs an axis", builtin.name()),
@@ -122,6 +127,7 @@ impl Evaluator<'_> {
             }
             _ => return Ok(None),
         };
+        self.check_generic_count(self.path_generics(path).len(), 0, span)?;
         Ok(Some(cell.into()))
     }
 
@@ -134,9 +140,9 @@ impl Evaluator<'_> {
     }
 
     fn type_constant(&mut self, path: PathId) -> Flow<Option<Val>> {
-        let name = &self.ast.paths[path].segments
-            [self.program.resolutions[path].segment as usize + 1]
-            .name;
+        let syntax = &self.ast.paths[path];
+        let Segment { name, generics } =
+            &syntax.segments[self.program.resolutions[path].segment as usize + 1];
         if !TYPE_CONSTANTS.contains(&self.name(name.symbol)) {
             return Ok(None);
         }
@@ -144,6 +150,7 @@ impl Evaluator<'_> {
         if self.types().as_struct(ty).is_some() {
             return Ok(None);
         }
+        self.check_generic_count(generics.len(), 0, syntax.span)?;
         let cell = ty
             .scalar()
             .and_then(|scalar| constant_of(scalar, self.name(name.symbol)));

@@ -112,19 +112,12 @@ impl Evaluator<'_> {
     pub(super) fn fast_float(&mut self, call: &mut Call, function: Fast) -> Flow {
         let mut operands = self.float_operands(call)?;
         let leaf = self.types().leaf(operands[0].value.ty);
-        if leaf == Scalar::F64.into() {
-            return Err(self.wrong_argument(
-                call,
-                "`f32`, `f16` or `bf16` under `fast::`",
-                leaf,
-                operands[0].span,
-            ));
+        let ty = self.types_mut().settled(leaf, call.hint);
+        let own = ty.scalar().unwrap_or(Scalar::F32);
+        if own == Scalar::F64 {
+            let wanted = "`f32`, `f16` or `bf16` under `fast::`";
+            return Err(self.wrong_argument(call, wanted, ty, operands[0].span));
         }
-        let own = self
-            .types_mut()
-            .settled(leaf, call.hint)
-            .scalar()
-            .unwrap_or(Scalar::F32);
         operands
             .iter_mut()
             .try_for_each(|operand| self.conform_leaves(operand, own.into()))?;

@@ -71,7 +71,7 @@ impl<'a> Evaluator<'a> {
             .collect()
     }
 
-    pub(super) fn written_self_type(&self) -> Option<TypeId> {
+    pub fn written_self_type(&self) -> Option<TypeId> {
         match self.ast.items[self.frame.owner?].kind {
             ItemKind::Impl { self_type, .. } => Some(self_type),
             _ => None,

@@ -32,6 +32,9 @@ impl Evaluator<'_> {
             if this.types().as_struct(place.ty).is_none() {
                 let builtin = Builtin::from_name(this.name(method.name.symbol))
                     .ok_or_else(|| this.unknown_method(place.ty, &method.name))?;
+                if builtin == Builtin::Swap && arguments.len() == 2 {
+                    return Err(this.swap_by_indices(receiver_span, arguments, span));
+                }
                 let first = this.reference_to(place).at(receiver_span);
                 return this.call_builtin(
                     builtin,
@@ -203,6 +206,21 @@ impl Evaluator<'_> {
             .filter(|key| key.0 == item && key.1 != name.symbol)
             .map(|key| self.name(key.1));
         self.fail(suggest::near_or_all(error, spelling, methods))
+    }
+
+    /// Rust's `a.swap(i, j)`.
+    fn swap_by_indices(&mut self, array: Span, indices: &[ExprId], span: Span) -> Stop {
+        let [first, second] = [indices[0], indices[1]].map(|index| {
+            format!(
+                "&mut {}[{}]",
+                self.excerpt(array),
+                self.excerpt(self.span(index))
+            )
+        });
+        let error = Diagnostic::error("type-mismatch", "`swap` takes two places")
+            .label(span, "this gives it two indices")
+            .help(format!("write `swap({first}, {second})`"));
+        self.fail(error)
     }
 
     fn takes_no_self(&mut self, ty: Ty, name: &Ident) -> Stop {

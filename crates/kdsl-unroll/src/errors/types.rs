@@ -119,17 +119,23 @@ impl Evaluator<'_> {
 
     pub fn does_not_fit(&mut self, cell: &Cell, scalar: Scalar, span: Span) -> Stop {
         let (least, greatest) = scalar.range();
-        let other = match cell.integer() {
-            Some(-1) => format!("write `{scalar}::MAX` for all ones, use a signed"),
-            Some(..0) if least == 0 => "use a signed".to_owned(),
-            _ => "use a wider".to_owned(),
+        let text = self.excerpt(span);
+        let is_name = text.starts_with(char::is_alphabetic) && !has_outer_space(&text);
+        let wrap = format!("wrap it with `as {scalar}`");
+        let help = match cell.integer() {
+            Some(..0) if least == 0 && is_name => format!(
+                "use a signed type, or for an offset write `{text} as {scalar}`: the sum wraps to the right value"
+            ),
+            Some(-1) => format!("write `{scalar}::MAX` for all ones, use a signed type, or {wrap}"),
+            Some(..0) if least == 0 => format!("use a signed type, or {wrap}"),
+            _ => format!("use a wider type, or {wrap}"),
         };
         let error = Diagnostic::error(
             "type-mismatch",
             format!("{} does not fit in `{scalar}`", shown_number(cell)),
         )
         .label(span, format!("`{scalar}` holds {least} to {greatest}"))
-        .help(format!("{other} type, or wrap it with `as {scalar}`"));
+        .help(help);
         self.fail(error)
     }
 

@@ -66,6 +66,7 @@ impl Evaluator<'_> {
                 let Some(mut range) = self.range(*receiver)? else {
                     return Ok(None);
                 };
+                self.check_generic_count(method.generics.len(), 0, span)?;
                 match (self.name(method.name.symbol), &arguments[..]) {
                     ("rev", []) => range.descending = !range.descending,
                     ("step_by", &[step]) if range.step.is_none() => {

@@ -183,6 +183,9 @@ impl<'a> Evaluator<'a> {
                     Some(number) if wanted == Ty::INT && value.ty.is_integer() => {
                         Rc::new(Val::from(Cell::from_big(number)))
                     }
+                    _ if param.ty.is_none() => {
+                        return Err(self.constant_needs_type(param, value.ty, span));
+                    }
                     _ => Rc::new(self.conform(Val::clone(&value), wanted, span)?),
                 };
                 (value.ty, VariableKind::Constant(value))
@@ -243,6 +246,26 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    fn constant_needs_type(&mut self, param: &GenericParam, given: Ty, span: Span) -> Stop {
+        let name = self.local_name(param.local);
+        let title = format!(
+            "`{name}` takes an `int`, but is given `{}`",
+            self.type_name(given)
+        );
+        let settled = self.types_mut().settled(given, Ty::HOLE);
+        let error = Diagnostic::error("type-mismatch", title)
+            .label(span, "given here")
+            .label(
+                self.ast.locals[param.local].span,
+                "a constant with no type is an `int`",
+            )
+            .help(format!(
+                "declare it as `const {name}: {}`",
+                self.type_name(settled)
+            ));
+        self.fail(error)
+    }
+
     fn cannot_infer(&mut self, item: ItemId, param: &GenericParam, span: Span) -> Stop {
         let (name, item_name) = (
             self.local_name(param.local),
@@ -262,7 +285,14 @@ impl<'a> Evaluator<'a> {
                 example.join(", ")
             ),
             (false, false) => {
-                format!("write it after the struct's name, as in `Name::<..>::{item_name}`")
+                let written = self
+                    .written_self_type()
+                    .map(|ty| self.excerpt(self.ast.types[ty].span));
+                let owner = written
+                    .as_deref()
+                    .and_then(|text| text.split('<').next())
+                    .unwrap_or("Self");
+                format!("write it after the struct's name, as in `{owner}::<..>::{item_name}`")
             }
         };
         let error = Diagnostic::error("cannot-infer", format!("cannot infer `{name}` of `{item_name}`"))

@@ -74,7 +74,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub fn value_text(&self, value: &Val) -> String {
+    fn value_text(&self, value: &Val) -> String {
         let mut text = String::new();
         self.write_value(
             value.ty,

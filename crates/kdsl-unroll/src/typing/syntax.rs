@@ -69,7 +69,7 @@ impl Evaluator<'_> {
                 format!("the type of {what} must be written out"),
             )
             .label(span, format!("this is `{}`", self.type_name(ty)))
-            .help("give every element type and length, as in `[f32; 4]`");
+            .help("give all of it, as in `f32` or `[f32; 4]`: no type comes from a later use");
             return Err(self.fail(error));
         }
         if self.types().is_sized(ty) {
