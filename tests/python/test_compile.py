@@ -50,6 +50,20 @@ def test_a_keyword_wins_over_inference(source, dtype):
         kdsl.load(source, T=dtype).store(1, np.zeros(1, np.float32))
 
 
+def test_each_place_warns_once():
+    source = """
+        #[block(1)] #[grid(1)] kernel plain(s: u8, out: &mut u32) { *out = (1 << s) as u32; }
+        #[block(1)] #[grid(1)] kernel generic<T>(s: u8, out: &mut T) { *out = (2 << s) as T; }
+    """
+    with pytest.warns(RuntimeWarning, match="narrow-shift") as warned:
+        kernels = kdsl.compile(source)
+        assert len(warned) == 1
+        kernels.plain(1, np.zeros(1, np.uint32))
+        kernels.generic(1, np.zeros(1, np.uint32))
+        kernels.generic(1, np.zeros(1, np.int64))
+    assert len(warned) == 2
+
+
 def test_torch_has_bf16(source, torch):
     out = torch.zeros(1, dtype=torch.bfloat16)
     kdsl.load(source, T=torch.bfloat16).store(1.5, out)

@@ -91,8 +91,8 @@ fn evaluate(analysis: &Analysis) -> (Evaluation, Option<Unrolled>) {
         return Default::default();
     };
     let (requests, skipped) = session.requests().unwrap_or_default();
-    let mut diagnostics = [session.warnings(), &skipped].concat();
     let (insights, unrolled) = session.inspect(&requests);
+    let mut diagnostics = [skipped, session.take_warnings()].concat();
     let unrolled = unrolled
         .map_err(|error| diagnostics.extend(error.into_parts().0))
         .ok();

@@ -74,7 +74,7 @@ mod _native {
             Ok((session.kernels()?, session))
         });
         let (items, session) = checked.map_err(|error| Stage::Compiling.exception(py, error))?;
-        warn(py, session.warnings(), session.sources())?;
+        warn(py, &session.take_warnings(), session.sources())?;
         let step_limit = settings.step_limit.unwrap_or(DEFAULT_STEP_LIMIT);
         let kernel = |item| Kernel::new(&session, item, step_limit);
         Ok(items.into_iter().map(kernel).collect())

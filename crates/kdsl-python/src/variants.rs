@@ -60,6 +60,7 @@ impl Variants {
         let found = py.detach(|| self.find_or_compile(variant));
         let (loaded, is_new) = found.map_err(|error| Stage::Compiling.exception(py, error))?;
         if is_new {
+            warn(py, &self.session.take_warnings(), self.session.sources())?;
             warn(py, loaded.warnings(), self.session.sources())?;
         }
         lock(&self.fingerprints).insert(key, Arc::clone(&loaded));

@@ -1,5 +1,6 @@
 //! The evaluator's state, and how evaluation stops short.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use kdsl_abi::{Diagnostic, Span};
@@ -10,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::builtin::Replay;
 use crate::call::Template;
 use crate::code::Builder;
-use crate::errors::{Defaults, TraceEntry};
+use crate::errors::{Defaults, Surprises, TraceEntry};
 use crate::flow::{Scope, Uses};
 use crate::items::{ConstantState, Mentions};
 use crate::kernel::{KernelState, LoadedKernels};
@@ -61,6 +62,8 @@ pub struct Session {
     pub implements: FxHashMap<(ItemId, Ty), bool>,
     pub mentions: Option<Mentions>,
     pub insight: Option<Insight>,
+    /// By their places and names.
+    pub warnings: BTreeMap<(Span, &'static str), Diagnostic>,
     pub steps: u64,
     pub constant_cells: u64,
 }
@@ -83,6 +86,7 @@ impl Session {
             implements: FxHashMap::default(),
             mentions: None,
             insight: None,
+            warnings: BTreeMap::new(),
             steps: 0,
             constant_cells: 0,
         }
@@ -110,6 +114,7 @@ pub struct Evaluator<'a> {
     pub meter: Meter,
     pub errors: Vec<Diagnostic>,
     pub defaults: Defaults,
+    pub surprises: Surprises,
     pub kernel: KernelState,
     pub launcher: Option<&'a mut dyn Launcher>,
     pub loaded: LoadedKernels,
@@ -139,6 +144,7 @@ impl<'a> Evaluator<'a> {
             meter: Meter::new(options.limit, mode),
             errors: Vec::new(),
             defaults: Defaults::default(),
+            surprises: Surprises::default(),
             kernel: KernelState::default(),
             launcher: None,
             loaded: LoadedKernels::default(),

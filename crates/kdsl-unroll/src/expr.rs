@@ -70,11 +70,7 @@ impl Evaluator<'_> {
         let span = syntax.span;
         match &syntax.kind {
             ExprKind::Integer { value, suffix } => self.integer_literal(value, *suffix, span),
-            ExprKind::Float { value, suffix } => Ok(suffix
-                .map_or(Cell::float(*value), |scalar| {
-                    Cell::Known(scalar, scalar.round_f64(*value))
-                })
-                .into()),
+            ExprKind::Float { value, suffix } => self.literal(Cell::float(*value), *suffix, span),
             ExprKind::Bool(value) => Ok(Cell::bool(*value).into()),
             ExprKind::Path(path) => self.path_value(*path, Some(expr), hint),
             ExprKind::Paren(inner) => self.expr(*inner, hint),
@@ -159,6 +155,11 @@ impl Evaluator<'_> {
             Some(small) => Cell::Int(small),
             None => self.big_cell(value.clone(), span)?,
         };
+        self.literal(cell, suffix, span)
+    }
+
+    #[inline]
+    fn literal(&mut self, cell: Cell, suffix: Option<Scalar>, span: Span) -> Flow {
         match suffix {
             Some(scalar) => self.typed_cell(&cell, scalar, span).map(Val::from),
             None => Ok(cell.into()),

@@ -175,6 +175,11 @@ impl<'p> Unroller<'p> {
         evaluator.run(|evaluator| evaluator.test(item))
     }
 
+    /// The warnings so far, in the order of the source, also of what had errors.
+    pub fn warnings(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.session.warnings.values()
+    }
+
     /// From now on, notes what becomes of each variable, loop and `dyn` index.
     pub fn record_insight(&mut self) {
         self.session.insight = Some(Insight::default());

@@ -90,7 +90,7 @@ impl Module {
         let (requests, skipped) = session.requests()?;
         Ok(Module {
             inner: Arc::new(session.compile(&requests)?.module),
-            warnings: [session.warnings(), &skipped].concat(),
+            warnings: [skipped, session.take_warnings()].concat(),
         })
     }
 

@@ -37,7 +37,10 @@ impl Check {
 pub fn compile(compiler: &Compiler, file: &Path, console: &Console) -> Result<(Session, Compiled)> {
     let session = Session::open(compiler, file)?;
     let (requests, skipped) = session.requests()?;
-    console.report(&[session.warnings(), &skipped].concat(), session.sources());
-    let compiled = session.compile(&requests)?;
-    Ok((session, compiled))
+    let compiled = session.compile(&requests);
+    console.report(
+        &[skipped, session.take_warnings()].concat(),
+        session.sources(),
+    );
+    Ok((session, compiled?))
 }

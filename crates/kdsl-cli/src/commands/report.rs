@@ -45,8 +45,11 @@ impl Report {
         }
         let session = Session::open(&compiler, &self.file)?;
         let (requests, skipped) = session.requests()?;
-        console.report(&[session.warnings(), &skipped].concat(), session.sources());
         let (insights, unrolled) = session.inspect(&requests);
+        console.report(
+            &[skipped, session.take_warnings()].concat(),
+            session.sources(),
+        );
         let compiled = session.finish(unrolled?)?;
         if requests.is_empty() {
             let title = format!("`{}` has no kernel to report on", self.file.display());

@@ -81,16 +81,20 @@ impl Runner<'_> {
             Err(error) if matches!(error.name(), "argument" | "file") => return Err(error),
             Err(error) => return self.count(file, "compile", Err(error)),
         };
-        self.console.report(session.warnings(), session.sources());
+
         // A wrong `--kernel` is refused here.
         session.kernels()?;
         if self.command.filter.is_none() {
             let path = snapshot_path(file);
             let is_as_written = flags.defines.is_empty() && flags.kernel.is_none();
             let ptx = match is_as_written && (self.command.update || path.exists()) {
-                true => plain_ptx(file, flags),
-                false => compile_untested(compiler, file).map(|()| None),
+                true => plain_ptx(&session, flags),
+                false => {
+                    compile_untested(&session.with_settings(compiler.checked(false))).map(|()| None)
+                }
             };
+            self.console
+                .report(&session.take_warnings(), session.sources());
             match ptx {
                 Ok(Some(ptx)) => self.snapshot(file, &path, &ptx)?,
                 Ok(None) => {}
@@ -143,8 +147,7 @@ impl Runner<'_> {
 }
 
 /// A kernel that no test launches must compile too. It need not suit this device.
-fn compile_untested(compiler: Compiler, file: &Path) -> Result<()> {
-    let session = Session::open(&compiler.checked(false), file)?;
+fn compile_untested(session: &Session) -> Result<()> {
     let mut kernels = session.kernels()?;
     kernels.retain(|kernel| kernel.open_generics.is_empty());
     let requests: Vec<_> = kernels.iter().map(Request::new).collect();
@@ -160,10 +163,11 @@ fn snapshot_path(file: &Path) -> PathBuf {
 }
 
 /// The PTX that a snapshot holds, unless the file has no kernel.
-fn plain_ptx(file: &Path, flags: &CompileFlags) -> Result<Option<String>> {
-    let compiler = Compiler::new().limit(flags.limit.unwrap_or(1));
-    let module = compiler.compile_file(file)?;
-    Ok(module.signatures().next().map(|_| module.ptx().to_owned()))
+fn plain_ptx(session: &Session, flags: &CompileFlags) -> Result<Option<String>> {
+    let plain = session.with_settings(Compiler::new().limit(flags.limit.unwrap_or(1)));
+    let (requests, _) = plain.requests()?;
+    let module = plain.compile(&requests)?.module;
+    Ok((!requests.is_empty()).then_some(module.ptx))
 }
 
 fn changed(path: &Path, old: &str, new: &str) -> Diagnostic {

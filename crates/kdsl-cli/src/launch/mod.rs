@@ -68,8 +68,8 @@ impl LaunchFlags {
         } else {
             let session = Session::open(&flags.compiler().device(device), &self.file)?;
             inputs.extend(sources::inputs(&self.file, &session));
-            warnings.extend_from_slice(session.warnings());
             let mut compiled = compile(&session, &shapes(&values))?;
+            warnings.extend(session.take_warnings());
             ir = compiled.ir.pop();
             compiled.module
         };

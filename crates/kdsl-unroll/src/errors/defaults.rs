@@ -1,5 +1,7 @@
 //! Remembers what took `i32` or `f32` for want of a type, since that is the cause of a later mismatch.
 
+use std::collections::BTreeMap;
+
 use kdsl_abi::{Diagnostic, Scalar, Span};
 use kdsl_grammar::ast::LocalId;
 use rustc_hash::FxHashMap;
@@ -14,7 +16,7 @@ pub struct Defaults {
     /// Each with its type, and whether a suffix on its first value would change that.
     pub variables: FxHashMap<LocalId, (Ty, bool)>,
     /// By the condition of a run-time `if`, or by a constant with its run-time index.
-    pub expressions: FxHashMap<Span, Defaulted>,
+    pub expressions: BTreeMap<Span, Defaulted>,
 }
 
 #[derive(Clone, Copy)]
@@ -33,20 +35,32 @@ impl Evaluator<'_> {
 
     /// The default that gives the source at `span` its type `ty`, by standing first in it.
     fn leading_default(&self, span: Span, ty: Ty) -> Option<Defaulted> {
-        let leads = |inner: &Span| {
-            let is_inside =
-                inner.file == span.file && (span.start..span.end).contains(&inner.start);
-            is_inside && {
-                let before = self.program.sources.text(Span {
-                    end: inner.start,
-                    ..span
-                });
-                matches!(before.trim_start_matches('(').trim(), "" | "if")
-            }
+        self.leading(&self.defaults.expressions, span)
+            .map(|(_, own)| *own)
+            .find(|own| own.leaf == self.types().leaf(ty))
+    }
+
+    /// The entries whose source stands first in that at `span`.
+    pub(super) fn leading<'m, T>(
+        &self,
+        entries: &'m BTreeMap<Span, T>,
+        span: Span,
+    ) -> impl Iterator<Item = (&'m Span, &'m T)> + use<'m, T> {
+        let text = self.program.sources.text(span);
+        let is_prefix = |c: char| "(!-".contains(c) || c.is_whitespace();
+        let rest = text.trim_start_matches(is_prefix);
+        let rest = rest.strip_prefix("if ").unwrap_or(rest);
+        let last = span.end - rest.len() as u32;
+        let first = Span {
+            end: span.start,
+            ..span
         };
-        let found = self.defaults.expressions.iter();
-        let found = found.filter(|(inner, own)| own.leaf == self.types().leaf(ty) && leads(inner));
-        found.min_by_key(|(inner, _)| **inner).map(|(_, own)| *own)
+        entries.range(
+            first..=Span {
+                start: last,
+                ..span
+            },
+        )
     }
 
     /// Adds the way out, where the type `found` at `span` is a default and `wanted` would have served.

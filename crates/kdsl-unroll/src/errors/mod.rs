@@ -1,8 +1,9 @@
-//! Reports errors, with the calls and loop trips that led to them.
+//! Reports errors and warnings, with the calls and loop trips that led to them.
 
 mod defaults;
 mod origin;
 mod runtime;
+mod surprises;
 mod types;
 
 use kdsl_abi::{Diagnostic, Span, TraceStep};
@@ -13,6 +14,7 @@ use crate::value::Cell;
 use crate::walk;
 
 pub use defaults::{Defaulted, Defaults};
+pub use surprises::Surprises;
 
 /// Past this many, checking stops.
 const MAX_ERRORS: usize = 50;
@@ -99,6 +101,20 @@ impl Evaluator<'_> {
     pub fn fail(&mut self, mut error: Diagnostic) -> Stop {
         error.trace.extend(self.trace_steps());
         self.report([error])
+    }
+
+    /// Warns once of each place in the program, whichever kernels and tests reach it.
+    #[cold]
+    pub fn warn(&mut self, mut warning: Diagnostic) {
+        let Some(span) = warning
+            .primary_span()
+            .filter(|&span| !self.in_library(span))
+        else {
+            return;
+        };
+        warning.trace = self.trace_steps();
+        let place = (span, warning.name);
+        self.session.warnings.entry(place).or_insert(warning);
     }
 
     /// Adds errors that have their traces.

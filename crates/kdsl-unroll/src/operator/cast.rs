@@ -14,6 +14,7 @@ impl Evaluator<'_> {
     pub fn cast(&mut self, operand: ExprId, ty: TypeId, span: Span) -> Flow {
         let operand = self.operand(operand, Ty::HOLE)?.at(self.span(operand));
         let wanted = self.ty(ty)?;
+        self.note_cast(&operand, self.types().leaf(wanted), span);
         if operand.value.ty == wanted {
             return Ok(operand.value);
         }

@@ -13,6 +13,7 @@ pub type ScalarOperation<'f, 'a> = dyn FnMut(&mut Evaluator<'a>, &[Cell]) -> Flo
 impl<'a> Evaluator<'a> {
     /// Gives the scalars of all the operands one type.
     pub fn unify(&mut self, operands: &mut [Operand]) -> Flow<()> {
+        self.note_meeting(&*operands);
         if operands
             .iter()
             .all(|operand| operand.value.ty == operands[0].value.ty)

@@ -67,6 +67,9 @@ impl Evaluator<'_> {
             && left.value.ty.is_primitive()
             && accepts(op, left.value.ty)
         {
+            if !matches!(op, BinaryOp::Shl | BinaryOp::Shr) {
+                self.note_meeting([&left, &right]);
+            }
             return self
                 .operate_on_cells(op, left.value.cell(), right.value.cell(), span)
                 .map(Val::from);
@@ -94,6 +97,9 @@ impl Evaluator<'_> {
         }
         match op {
             BinaryOp::Shl | BinaryOp::Shr if leaves[0] == Ty::INT => {
+                if op == BinaryOp::Shl {
+                    self.note_shifted_int(operands[0].span, &operands[1], hint, span);
+                }
                 self.conform_leaves(&mut operands[0], leaves[1])?
             }
             BinaryOp::Shl | BinaryOp::Shr => {}

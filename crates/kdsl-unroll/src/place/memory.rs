@@ -173,18 +173,21 @@ impl Evaluator<'_> {
             return self.table_place(&Place::constant(Rc::new(part), *name), hint, span);
         }
         self.check_layout(whole, "a constant that takes a run-time index", span)?;
+
+        let key = (Rc::as_ptr(value), whole);
+        if !self.kernel.tables.contains_key(&key) {
+            let typed = self.settle(Val::clone(value), hint, span)?;
+            self.charge_value(whole, span)?;
+            self.note_table(*name, value, &typed);
+            let table = self.table_of(&typed, *name);
+            self.kernel.tables.insert(key, (table, value.clone()));
+        }
         if self.is_default(place.ty, ty, hint) {
             let (leaf, constant) = (self.types().leaf(ty), Some(*name));
             self.defaults
                 .expressions
                 .insert(span, Defaulted { leaf, constant });
-        }
-        let key = (Rc::as_ptr(value), whole);
-        if !self.kernel.tables.contains_key(&key) {
-            let typed = self.settle(Val::clone(value), hint, span)?;
-            self.charge_value(whole, span)?;
-            let table = self.table_of(&typed, *name);
-            self.kernel.tables.insert(key, (table, value.clone()));
+            self.note_default_read(*name, span);
         }
         let table = &self.kernel.tables[&key].0;
         Ok(table.part(ty, 0, self.types().offset_of_cell(whole, *cell as u64)))

@@ -48,6 +48,7 @@ impl Evaluator<'_> {
 
     /// The type that all these operands convert to.
     pub fn common_type(&mut self, operands: &[Operand]) -> Flow<Ty> {
+        self.note_meeting(operands);
         let Some((first, others)) = operands.split_first() else {
             return Ok(Ty::HOLE);
         };
@@ -69,15 +70,13 @@ impl Evaluator<'_> {
         if cell.scalar().is_some() {
             return Ok(cell.clone());
         }
-        let (least, greatest) = scalar.range();
-        if scalar.is_integer()
-            && cell
-                .integer()
-                .is_some_and(|value| value < least || value > greatest)
-        {
+        let typed = convert_known(cell, scalar);
+        if scalar.is_float() {
+            self.note_rounded(cell, &typed, span);
+        } else if typed.integer() != cell.integer() {
             return Err(self.does_not_fit(cell, scalar, span));
         }
-        Ok(convert_known(cell, scalar))
+        Ok(typed)
     }
 
     fn retype(&mut self, cells: &mut [Cell], ty: Ty, span: Span) -> Flow<()> {
@@ -88,9 +87,12 @@ impl Evaluator<'_> {
                     *cell = self.typed_cell(cell, scalar, span)?;
                 }
             }
-            TyKind::Float => cells
-                .iter_mut()
-                .for_each(|cell| *cell = Cell::float(cell.number().unwrap_or(0.0))),
+            TyKind::Float => {
+                for cell in cells {
+                    let wide = self.typed_cell(cell, Scalar::F64, span)?;
+                    *cell = Cell::float(wide.number().unwrap_or(0.0));
+                }
+            }
             TyKind::Tuple(_) if !cells.is_empty() => {
                 let members = self.types().members(leaf).clone();
                 for tuple in cells.chunks_mut(self.types().cells(leaf) as usize) {

@@ -2,6 +2,7 @@
 
 mod known;
 mod mistakes;
+mod warnings;
 
 use kdsl_abi::{Diagnostic, Target, render_all};
 use kdsl_front::NoFiles;
@@ -11,6 +12,7 @@ use kdsl_unroll::{Options, Specialisation, Unroller};
 struct Outcome {
     kernels: Vec<Kernel>,
     errors: Vec<Diagnostic>,
+    warnings: Vec<Diagnostic>,
     rendered: String,
 }
 
@@ -43,10 +45,12 @@ fn unroll(source: &str) -> Outcome {
             }
         }
         kernels.iter().for_each(|kernel| kernel.verify().unwrap());
+        let warnings: Vec<Diagnostic> = unroller.warnings().cloned().collect();
         Outcome {
             kernels,
-            rendered: render_all(&errors, &program.sources),
+            rendered: render_all(&[&warnings[..], &errors].concat(), &program.sources),
             errors,
+            warnings,
         }
     };
     std::thread::scope(|scope| {

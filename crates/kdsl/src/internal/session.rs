@@ -1,12 +1,13 @@
 //! A program that has been read and resolved, from which kernels are chosen. All of the
 //! compiler's reading of files is here.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::{fs, io};
 
-use kdsl_abi::{Diagnostic, Severity, SourceMap, Target};
+use kdsl_abi::{Diagnostic, Severity, SourceMap, Span, Target};
 use kdsl_front::{Loader, NoFiles, Program, Source};
 use kdsl_unroll::{ArgumentShape, Inferred, KernelItem, Unroller};
 
@@ -23,7 +24,14 @@ pub struct Session {
     pub(crate) compiler: Compiler,
     pub(crate) program: Arc<Program>,
     sources: Arc<SourceMap>,
-    warnings: Vec<Diagnostic>,
+    /// Shared with its copies, which compile the same source with other settings.
+    warnings: Arc<Mutex<Warnings>>,
+}
+
+#[derive(Default)]
+struct Warnings {
+    places: HashSet<(&'static str, Option<Span>)>,
+    untaken: Vec<Diagnostic>,
 }
 
 impl Session {
@@ -53,14 +61,14 @@ impl Session {
         program: Arc<Program>,
         mut diagnostics: Vec<Diagnostic>,
     ) -> Result<Session> {
-        let mut session = Session {
+        let session = Session {
             compiler: compiler.clone(),
             sources: Arc::new(program.sources.clone()),
             program,
-            warnings: Vec::new(),
+            warnings: Arc::default(),
         };
         if !has_errors(&diagnostics) {
-            session.warnings = diagnostics;
+            session.add_warnings(&diagnostics);
             return Ok(session);
         }
         // Defines are applied only to a program with no errors.
@@ -83,8 +91,13 @@ impl Session {
 
     /// The same program, with the settings that suit a device.
     pub fn for_device(&self, device: &Device) -> Session {
+        self.with_settings(self.compiler.clone().device(device))
+    }
+
+    /// The same program, which keeps the defines that it was read with.
+    pub fn with_settings(&self, compiler: Compiler) -> Session {
         Session {
-            compiler: self.compiler.clone().device(device),
+            compiler,
             ..self.clone()
         }
     }
@@ -93,8 +106,25 @@ impl Session {
         &self.sources
     }
 
-    pub fn warnings(&self) -> &[Diagnostic] {
-        &self.warnings
+    /// What reading, compiling and testing have warned of since the last call. No place comes twice.
+    pub fn take_warnings(&self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.warnings().untaken)
+    }
+
+    pub(super) fn add_warnings<'d>(&self, found: impl IntoIterator<Item = &'d Diagnostic>) {
+        let mut warnings = self.warnings();
+        for warning in found {
+            if warnings
+                .places
+                .insert((warning.name, warning.primary_span()))
+            {
+                warnings.untaken.push(warning.clone());
+            }
+        }
+    }
+
+    fn warnings(&self) -> MutexGuard<'_, Warnings> {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The user's files that were read, the root first.
@@ -155,7 +185,7 @@ impl Session {
 
     /// One mistake is one error, however many kernels meet it.
     pub(crate) fn error(&self, mut diagnostics: Vec<Diagnostic>) -> Error {
-        let mut seen = std::collections::HashSet::new();
+        let mut seen = HashSet::new();
         diagnostics.retain(|d| seen.insert((d.name, d.primary_span().ok_or(d.title.clone()))));
         Error::new(diagnostics, &self.sources)
     }

@@ -39,11 +39,13 @@ impl Session {
                 loaded: Vec::new(),
                 printed: Vec::new(),
             };
-            let result = on_large_stack(|| self.unroller(target).run_test(test.item, &mut run));
+            let mut unroller = self.unroller(target);
+            let result = on_large_stack(|| unroller.run_test(test.item, &mut run));
             if run.target == target {
+                self.add_warnings(unroller.warnings());
                 let warnings = run.loaded.iter().flat_map(|loaded| loaded.warnings());
                 return TestOutcome {
-                    warnings: warnings.cloned().collect(),
+                    warnings: [self.take_warnings(), warnings.cloned().collect()].concat(),
                     printed: run.printed,
                     result: result.map_err(|errors| self.error(errors)),
                 };
