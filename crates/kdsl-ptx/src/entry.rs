@@ -30,7 +30,7 @@ pub fn write(
         scope.dynamic_shared_align = scope.dynamic_shared_align.max(Some(dynamic.align));
     }
     let liveness = Liveness::new(&selected);
-    let params = names::parameters(&signature);
+    let params = names::parameters(&signature, &scope.entries);
     let plan = Plan {
         homes: Homes::new(&selected, &liveness),
         chains: Chains::new(&selected),

@@ -24,6 +24,7 @@ use std::sync::Arc;
 use kdsl_abi::debug::{FAULT_SYMBOL, PRINT_SYMBOL, PRINT_WORDS, fault};
 use kdsl_abi::{Diagnostic, Module, SourceMap, Target};
 use kdsl_ir::Kernel;
+use rustc_hash::FxHashSet;
 
 use crate::shared::DYNAMIC_SYMBOL;
 use crate::tables::Tables;
@@ -48,6 +49,10 @@ pub fn emit(
     let mut scope = ModuleScope {
         target: options.target,
         sources,
+        entries: kernels
+            .iter()
+            .map(|it| it.signature.name.as_str())
+            .collect(),
         version: options.target.lowest_ptx_version(),
         tables: Tables::default(),
         locations: options.line_info.then(|| Locations::new(sources)),
@@ -78,6 +83,7 @@ pub fn emit(
 struct ModuleScope<'a> {
     target: Target,
     sources: &'a SourceMap,
+    entries: FxHashSet<&'a str>,
     version: Version,
     tables: Tables,
     locations: Option<Locations<'a>>,

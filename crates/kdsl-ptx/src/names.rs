@@ -28,11 +28,13 @@ pub struct Stems {
     of_value: SecondaryMap<Value, u32>,
 }
 
-pub fn parameters(signature: &Signature) -> Vec<String> {
+/// ptxas crashes on a parameter that has the name of one of the module's `entries`.
+pub fn parameters(signature: &Signature, entries: &FxHashSet<&str>) -> Vec<String> {
     let mut taken: FxHashSet<&str> = RESERVED.into_iter().collect();
     let named = signature.params.iter().enumerate().map(|(index, param)| {
         let name = ascii(&param.name);
-        if name == param.name && !name.starts_with("__kdsl") && taken.insert(&param.name) {
+        let is_free = !name.starts_with("__kdsl") && !entries.contains(name.as_str());
+        if name == param.name && is_free && taken.insert(&param.name) {
             name
         } else {
             format!("{name}$param{index}")

@@ -116,6 +116,20 @@ fn ptxas_verifies_and_makes_the_cubin() {
 }
 
 #[test]
+fn a_parameter_may_have_the_name_of_a_kernel() {
+    let folder = Folder::new();
+    let source = "#[block(1)] kernel sum(sum: &mut f32, by: f32, zero: f32) { *sum += by + zero; }
+        #[block(1)] kernel zero() {}";
+    folder.write("sum.kdsl", source);
+    let ptx = folder.kdsl("build sum.kdsl -o -").succeeds();
+    for name in ["[sum$param0]", "[by]", "[zero$param2]"] {
+        assert!(ptx.contains(name), "{ptx}");
+    }
+    let run = folder.kdsl("run sum.kdsl --kernel sum --grid 1 by=2 zero=0");
+    assert!(run.succeeds().contains("2.0"));
+}
+
+#[test]
 fn with_no_ptxas_and_no_gpu_it_says_that_nothing_was_verified() {
     let folder = Folder::new();
     let bare = |line| {
