@@ -40,14 +40,15 @@ struct Runner<'a> {
     device: Device,
     passed: usize,
     failed: usize,
+    status: Status,
 }
 
 impl Test {
     pub fn execute(self, console: &Console) -> Result<Status> {
         let (files, errors) = find_files(&self.paths);
-        let searched = console.fail_all(errors);
+        let status = console.fail_all(errors);
         if files.is_empty() {
-            return Ok(searched);
+            return Ok(status);
         }
         let mut runner = Runner {
             command: &self,
@@ -55,6 +56,7 @@ impl Test {
             device: self.device.open(console)?,
             passed: 0,
             failed: 0,
+            status,
         };
         for (file, flags) in with_own_flags(files, &self.compile) {
             runner.file(&file, &flags)?;
@@ -65,10 +67,7 @@ impl Test {
             return Err(Diagnostic::error("argument", title).into());
         }
         console.line(format!("\n{passed} passed, {failed} failed"))?;
-        Ok(match failed {
-            0 => searched,
-            _ => searched.max(Status::ProgramAtFault),
-        })
+        Ok(runner.status)
     }
 }
 
@@ -78,7 +77,11 @@ impl Runner<'_> {
         let compiler = flags.compiler().device(&self.device);
         let session = match Session::open(&compiler.clone().checked(!flags.unchecked), file) {
             Ok(session) => session,
-            Err(error) if matches!(error.name(), "argument" | "file") => return Err(error),
+            Err(error) if error.name() == "argument" => return Err(error),
+            Err(error) if error.name() == "file" => {
+                self.status = self.console.fail(error);
+                return Ok(());
+            }
             Err(error) => return self.count(file, "compile", Err(error)),
         };
 
@@ -139,6 +142,7 @@ impl Runner<'_> {
             Ok(()) => self.passed += 1,
             Err(error) => {
                 self.failed += 1;
+                self.status = self.status.max(Status::ProgramAtFault);
                 self.console.fail(error);
             }
         }

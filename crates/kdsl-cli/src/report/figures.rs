@@ -92,9 +92,9 @@ fn budget_cause(kernel: &CompiledKernel, budget: u32) -> String {
     }
     match (kernel.budget.max_registers, kernel.budget.min_blocks) {
         _ if budget == 255 => "no thread can have more".to_owned(),
-        (Some(most), _) if most == budget => format!("the budget is #[max_registers({most})]"),
-        (_, Some(blocks @ 2..)) => format!("the budget follows from #[min_blocks({blocks})]"),
-        _ => "the budget follows from #[block]".to_owned(),
+        (Some(most), _) if most == budget => format!("the budget is `#[max_registers({most})]`"),
+        (_, Some(blocks @ 2..)) => format!("the budget follows from `#[min_blocks({blocks})]`"),
+        _ => "the budget follows from `#[block]`".to_owned(),
     }
 }
 

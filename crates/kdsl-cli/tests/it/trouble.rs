@@ -134,10 +134,12 @@ fn a_search_goes_on_past_what_it_cannot_read() {
     let folder = Folder::new();
     folder.write("wrong.kdsl", "const N = ;");
     Done::of(Command::new("mkfifo").arg(folder.path("pipe.kdsl"))).succeeds();
+    symlink("gone", folder.path("link.kdsl")).unwrap();
     fs::create_dir(folder.path("empty")).unwrap();
     for command in ["check", "test", "fmt"] {
         let kdsl = |paths| folder.kdsl(&format!("{command} {paths}"));
         let said = kdsl("absent empty .").ends(2, "cannot read `absent`");
+        assert!(said.contains("cannot read `link.kdsl`"), "{said}");
         assert!(said.contains("wrong.kdsl:1:11"), "{said}");
         kdsl("empty").ends(2, "no .kdsl file under `empty`");
     }
