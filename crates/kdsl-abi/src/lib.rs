@@ -3,6 +3,7 @@
 
 pub mod debug;
 mod diagnostic;
+mod entries;
 mod launch;
 mod layout;
 mod manifest;

@@ -24,6 +24,8 @@ pub enum ManifestError {
     Version(u32),
     #[error("its kernel `{0}` is not the one in the PTX; build both with the same flags")]
     Mismatch(String),
+    #[error("the code beside it is not PTX, which starts with `.version`")]
+    NotPtx,
 }
 
 impl Module {
@@ -63,14 +65,6 @@ impl Module {
             return Err(ManifestError::Version(format_version));
         }
         let manifest: Manifest = serde_json::from_str(manifest)?;
-        let has_records = ptx.contains(FAULT_SYMBOL) || ptx.contains(PRINT_SYMBOL);
-        for KernelEntry { signature, .. } in &manifest.kernels {
-            let sizes = signature.params.iter().map(|param| param.kind.size());
-            let is_same = parameter_sizes(&ptx, &signature.name) == Some(sizes.collect());
-            if !is_same || (has_records && !manifest.checked) {
-                return Err(ManifestError::Mismatch(signature.name.clone()));
-            }
-        }
         let kernel = |entry: KernelEntry| CompiledKernel {
             signature: entry.signature,
             sites: entry.sites.into_iter().map(SiteEntry::into_site).collect(),
@@ -78,13 +72,21 @@ impl Module {
             budget: Default::default(),
             pressure: Default::default(),
         };
-        Ok(Module {
+        let module = Module {
             ptx,
             target: manifest.target,
             checked: manifest.checked,
             kernels: manifest.kernels.into_iter().map(kernel).collect(),
             sources: Default::default(),
-        })
+        };
+        module.check_entries()?;
+        let has_records = module.ptx.contains(FAULT_SYMBOL) || module.ptx.contains(PRINT_SYMBOL);
+        match module.kernels.first() {
+            Some(kernel) if has_records && !module.checked => {
+                Err(ManifestError::Mismatch(kernel.signature.name.clone()))
+            }
+            _ => Ok(module),
+        }
     }
 }
 
@@ -98,24 +100,6 @@ fn code_hash(ptx: &str) -> String {
     let mix = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01B3);
     let hash = words.flat_map(str::bytes).fold(0xCBF2_9CE4_8422_2325, mix);
     format!("{hash:016x}")
-}
-
-/// The bytes of each parameter of an entry. The driver reads that many whatever the manifest says.
-fn parameter_sizes(ptx: &str, entry: &str) -> Option<Vec<u64>> {
-    let start = ptx.find(&format!(".entry {entry}("))?;
-    let code = (ptx[start..].lines()).map(|line| line.split("//").next().unwrap_or(line));
-    let header: Vec<_> = code.take_while(|line| line.trim() != "{").collect();
-    let header = header.join(" ");
-    let size = |declaration: &str| {
-        let bits = |word: &str| word.strip_prefix('.')?.get(1..)?.parse::<u64>().ok();
-        let bytes = declaration.split_whitespace().find_map(bits)? / 8;
-        match declaration.split(['[', ']']).nth(1) {
-            Some(count) => bytes.checked_mul(count.parse().ok()?),
-            None => Some(bytes),
-        }
-    };
-    let (declarations, _) = header.split_once(')')?;
-    declarations.split(".param").skip(1).map(size).collect()
 }
 
 #[derive(Deserialize)]

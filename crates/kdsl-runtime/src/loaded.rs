@@ -32,6 +32,8 @@ pub struct LaunchOptions<'a> {
 impl Loaded {
     /// On a GPU this makes machine code, and so fails on a spill.
     pub fn new(module: Arc<Module>, device: &Device) -> Result<Loaded> {
+        let unusable = |cause| Diagnostic::error("file", format!("cannot use the module: {cause}"));
+        module.check_entries().map_err(unusable)?;
         let (code, resources) = match &device.0 {
             Kind::Simulator => (Code::Simulated(simulator::parse(&module)?), Vec::new()),
             #[cfg(feature = "gpu")]

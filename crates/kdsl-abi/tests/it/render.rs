@@ -1,3 +1,5 @@
+//! Diagnostics as text and as JSON.
+
 use kdsl_abi::{Diagnostic, FileId, SourceMap, Span, TraceStep};
 
 fn find(sources: &SourceMap, file: FileId, text: &str) -> Span {

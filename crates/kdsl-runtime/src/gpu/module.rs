@@ -145,7 +145,7 @@ impl GpuModule {
             .collect();
         let block = signature.block;
         // SAFETY: the context is current. The driver only reads the parameters, before it returns,
-        // and the binding has one of the right size for each that the entry declares.
+        // and `Loaded::new` has checked that the entry declares the sizes that the binding holds.
         let status = unsafe {
             sys::cuLaunchKernel(
                 self.functions[kernel],

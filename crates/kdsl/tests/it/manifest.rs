@@ -1,3 +1,5 @@
+//! Modules that were built earlier. The files under `version_1` must open in every release.
+
 use kdsl::{Compiler, Device, Module};
 
 const SOURCE: &str = include_str!("version_1/weigh.kdsl");
@@ -72,4 +74,26 @@ fn a_manifest_that_does_not_fit_is_refused() {
         let error = Module::from_ptx(PTX, &MANIFEST.replace(from, to)).unwrap_err();
         assert!(error.to_string().contains(reason), "{error}");
     }
+}
+
+/// The driver would read past the host's copy of a parameter that is larger than the manifest says.
+#[test]
+fn the_entry_that_the_driver_sees_must_fit_the_manifest() {
+    let source = "#[block(1)] kernel k(a: u32, b: [u8; 3]) {}";
+    let manifest = Compiler::new().compile_source(source).unwrap().manifest();
+    let opens = |ptx: &str| Module::from_ptx(ptx, &manifest).is_ok();
+    let fits = |entries: &str| opens(&format!(".version 7.0\n{entries}"));
+    let right = ".entry k(.param .u32 a, .param .align 1 .b8 b[3]) {}";
+    let wrong = right.replace("[3]", "[4000]");
+
+    assert!(fits(right) && !fits(&wrong));
+    assert!(fits(".entry\tk /* ) */ (.param.s32 a,.param .b8 b [3]){}"));
+    for (open, close) in [("//", "\n"), ("/*", "*/"), (".file 1 \"", "\"")] {
+        assert!(fits(&format!("{open}{wrong}{close} {right}")), "{open}");
+        assert!(!fits(&format!("{open}{right}{close} {wrong}")), "{open}");
+    }
+    assert!(!fits(&format!("{right} {wrong}")));
+    assert!(!fits(&right.replace("[3]", "[3][1000]")));
+    assert!(!fits(&right.replace(".u32", ".v32 .u32")));
+    assert!(!opens(&format!("\x7fELF\n.version 7.0\n{right}")));
 }
