@@ -13,6 +13,7 @@ use pyo3::types::{PyDict, PyString, PyTuple};
 use smallvec::SmallVec;
 
 use crate::errors::{Stage, refuse};
+use crate::stream::Handle;
 use crate::torch::Torch;
 
 pub type Shape = SmallVec<[u64; 4]>;
@@ -29,7 +30,9 @@ pub struct Array {
     pub is_record: bool,
     pub is_tensor: bool,
     /// The stream that its library is using, where the array itself tells.
-    pub stream: Option<usize>,
+    pub stream: Option<Handle>,
+    /// It may be the memory's only owner: a scalar of NumPy's makes an array for each interface.
+    pub _interface: Option<Py<PyDict>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -104,16 +107,19 @@ fn from_interface(name: &str, object: &Bound<PyAny>, interface: &Bound<PyDict>) 
             format!("`{name}` does not tell where its memory is"),
         ));
     };
-    let stream = optional(intern!(py, "stream"))?;
+    // What was written to a scalar's temporary array would be lost.
+    let is_temporary = interface.contains(intern!(py, "__ref"))?;
+    let stream = optional(intern!(py, "stream"))?.map(|stream| stream.extract().map(Handle));
     Ok(Array {
         address,
         scalar,
         shape,
         place: Place::Host,
-        is_read_only,
+        is_read_only: is_read_only || is_temporary,
         is_record: scalar == Scalar::U8 && parts.is_some(),
         is_tensor: false,
-        stream: stream.map(|stream| stream.extract()).transpose()?,
+        stream: stream.transpose()?,
+        _interface: Some(interface.clone().unbind()),
     })
 }
 

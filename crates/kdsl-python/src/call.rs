@@ -2,14 +2,13 @@
 //! are arrays, of what form, and on what device and stream.
 
 use kdsl::internal::Role;
-use kdsl_runtime::Stream;
-use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
 use smallvec::SmallVec;
 
 use crate::array::{Array, Place};
 use crate::errors::{excerpt, refuse};
+use crate::stream::Handle;
 use crate::torch::Torch;
 use crate::value::Value;
 
@@ -31,7 +30,7 @@ pub struct Call<'py> {
     /// One for each parameter.
     pub given: SmallVec<[Given<'py>; 8]>,
     pub place: Place,
-    pub stream: Stream,
+    pub stream: Handle,
     pub grid: Option<[u32; 3]>,
 }
 
@@ -45,7 +44,7 @@ impl<'py> Call<'py> {
         let mut call = Call {
             given: SmallVec::new(),
             place: Place::Host,
-            stream: Stream::default(),
+            stream: Handle::default(),
             grid: objects.grid.as_ref().map(grid).transpose()?,
         };
         for ((name, role), object) in names.iter().zip(roles).zip(objects.params) {
@@ -58,8 +57,8 @@ impl<'py> Call<'py> {
         }
         call.place = call.common_place(py, names)?;
         call.stream = match (call.place, &objects.stream) {
-            (Place::Host, _) => Stream::default(),
-            (_, Some(object)) => stream(object)?,
+            (_, Some(object)) => Handle::of(object)?,
+            (Place::Host, None) => Handle::default(),
             (Place::Gpu(ordinal), None) => call.common_stream(py, names, ordinal)?,
         };
         Ok(call)
@@ -89,17 +88,16 @@ impl<'py> Call<'py> {
     }
 
     /// Two libraries may be on two streams, and a launch on either would race with the other.
-    fn common_stream(&self, py: Python, names: &[String], ordinal: usize) -> PyResult<Stream> {
+    fn common_stream(&self, py: Python, names: &[String], ordinal: usize) -> PyResult<Handle> {
         let tensor = self.arrays().find(|(_, array)| array.is_tensor);
         let of_torch = tensor.map(|(at, _)| Torch::stream(py, ordinal).map(|s| (at, s)));
         let stated = (self.arrays()).filter_map(|(at, array)| Some((at, array.stream?)));
         let mut streams = of_torch.transpose()?.into_iter().chain(stated);
         let Some((first, handle)) = streams.next() else {
-            return Ok(Stream::default());
+            return Ok(Handle::default());
         };
-        // The default stream is both 0 and 1.
-        match streams.find(|(_, other)| *other.max(&1) != handle.max(1)) {
-            None => Ok(Stream(handle)),
+        match streams.find(|(_, other)| !other.is_same(handle)) {
+            None => Ok(handle),
             Some((other, _)) => {
                 let (first, other) = (&names[first], &names[other]);
                 let title = format!(
@@ -145,16 +143,4 @@ fn grid(object: &Bound<PyAny>) -> PyResult<[u32; 3]> {
             Err(refuse(object.py(), title))
         }
     }
-}
-
-/// PyTorch's and CuPy's streams, by the attribute that holds the driver's handle.
-fn stream(object: &Bound<PyAny>) -> PyResult<Stream> {
-    let py = object.py();
-    let of_torch = object.getattr(intern!(py, "cuda_stream"));
-    let handle = of_torch.or_else(|_| object.getattr(intern!(py, "ptr")));
-    handle.and_then(|h| h.extract()).map(Stream).map_err(|_| {
-        let got = excerpt(object);
-        let title = format!("`stream` needs a stream of PyTorch or CuPy, but got {got}");
-        refuse(py, title)
-    })
 }

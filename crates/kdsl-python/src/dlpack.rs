@@ -99,6 +99,7 @@ impl Exchange {
             is_record: false,
             is_tensor: true,
             stream: None,
+            _interface: None,
         })
     }
 }

@@ -30,7 +30,7 @@ pub fn launch(py: Python, loaded: &Loaded, call: &Call, step_limit: u64) -> PyRe
     let mut arguments = arguments(signature, call, &values).map_err(fail)?;
     let options = LaunchOptions {
         grid: call.grid,
-        stream: call.stream,
+        stream: call.stream.stream(),
         ..LaunchOptions::default()
     };
     let mut lines = Vec::new();

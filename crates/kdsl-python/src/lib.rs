@@ -8,6 +8,7 @@ mod dlpack;
 mod errors;
 mod kernel;
 mod launch;
+mod stream;
 mod torch;
 mod value;
 mod variants;
@@ -21,7 +22,6 @@ mod _native {
 
     use kdsl::Compiler;
     use kdsl::internal::Session;
-    use kdsl_abi::Diagnostic;
     use kdsl_runtime::sim::DEFAULT_STEP_LIMIT;
     use pyo3::prelude::*;
 
@@ -86,8 +86,7 @@ mod _native {
             compiler = compiler.define(name, value);
         }
         if let Some(arch) = &settings.arch {
-            let refusal = |reason: String| Diagnostic::error("argument", reason);
-            compiler = compiler.target(arch.parse().map_err(refusal)?);
+            compiler = compiler.target(arch.parse()?);
         }
         if let Some(checked) = settings.checked {
             compiler = compiler.checked(checked);

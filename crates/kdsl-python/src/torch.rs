@@ -9,6 +9,7 @@ use pyo3::types::{PyDict, PyString};
 use crate::array::{Array, Place, lengths, not_dense, unsupported};
 use crate::dlpack::Exchange;
 use crate::errors::refuse;
+use crate::stream::Handle;
 
 pub struct Torch {
     tensor: Py<PyAny>,
@@ -72,11 +73,11 @@ impl Torch {
         object.is_instance(self.tensor.bind(object.py()))
     }
 
-    /// The handle of the current stream on a GPU.
-    pub fn stream(py: Python, ordinal: usize) -> PyResult<usize> {
+    /// The current stream on a GPU.
+    pub fn stream(py: Python, ordinal: usize) -> PyResult<Handle> {
         let torch = TORCH.get(py);
         match torch.and_then(|torch| torch.current_stream.as_ref()) {
-            Some(current) => current.call1(py, (ordinal,))?.extract(py),
+            Some(current) => current.call1(py, (ordinal,))?.extract(py).map(Handle),
             None => {
                 let title = "this PyTorch does not tell its stream; pass `stream=`";
                 Err(refuse(py, title.into()))
@@ -130,6 +131,7 @@ impl Torch {
             is_record: false,
             is_tensor: true,
             stream: None,
+            _interface: None,
         };
         if array.address == 0 && array.bytes() > 0 {
             return Err(refuse(py, format!("`{name}` is a tensor with no memory")));

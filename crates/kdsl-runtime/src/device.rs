@@ -1,6 +1,7 @@
 //! Where kernels run.
 
 use std::fmt;
+use std::marker::PhantomData;
 #[cfg(feature = "gpu")]
 use std::sync::Arc;
 
@@ -21,9 +22,13 @@ pub(crate) enum Kind {
     Gpu(Gpu, Option<Arc<CudaStream>>),
 }
 
-/// The driver's handle of a stream in the device's context. The default is the default stream.
+/// A stream of the driver's that is alive for `'a`. The default is the default stream.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Stream(pub usize);
+pub struct Stream<'a> {
+    #[cfg(feature = "gpu")]
+    pub(crate) handle: usize,
+    pub(crate) owner: PhantomData<&'a ()>,
+}
 
 impl Device {
     /// The CPU, which runs the same PTX and also finds races and other faults.
@@ -81,10 +86,10 @@ impl Device {
     }
 
     #[doc(hidden)]
-    pub fn stream(&self) -> Stream {
+    pub fn stream(&self) -> Stream<'_> {
         #[cfg(feature = "gpu")]
         if let Some(stream) = self.cuda_stream() {
-            return Stream(stream.cu_stream() as usize);
+            return Stream::of(stream);
         }
         Stream::default()
     }

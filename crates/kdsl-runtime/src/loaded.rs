@@ -25,7 +25,7 @@ enum Code {
 pub struct LaunchOptions<'a> {
     /// Overrides `#[grid]`.
     pub grid: Option<[u32; 3]>,
-    pub stream: Stream,
+    pub stream: Stream<'a>,
     pub simulator: sim::Options<'a>,
 }
 

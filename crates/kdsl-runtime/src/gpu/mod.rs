@@ -15,8 +15,8 @@ use std::marker::PhantomData;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use cudarc::driver::CudaContext;
 use cudarc::driver::sys::{self, CUdevice_attribute};
+use cudarc::driver::{CudaContext, CudaStream};
 use kdsl_abi::{Diagnostic, Target};
 
 use crate::{Result, Stream};
@@ -124,7 +124,7 @@ impl Gpu {
     /// Waits for all that is queued on `stream`.
     pub fn synchronise(&self, stream: Stream) -> Result<()> {
         let _current = self.enter()?;
-        // SAFETY: the context is current, and a `Stream` is one of its streams.
+        // SAFETY: the context is current, and the stream is alive.
         let status = unsafe { sys::cuStreamSynchronize(stream.handle()) };
         check(status, "wait for the stream")
     }
@@ -213,9 +213,26 @@ impl Drop for Current {
     }
 }
 
-impl Stream {
+impl<'a> Stream<'a> {
+    /// A stream that another library made.
+    ///
+    /// # Safety
+    /// The driver follows the handle as a pointer, so it must be that of a stream which is alive
+    /// for `'a`, or one of the numbers of the default streams.
+    pub unsafe fn from_handle(handle: usize) -> Self {
+        Self {
+            handle,
+            owner: PhantomData,
+        }
+    }
+
+    pub(crate) fn of(stream: &'a CudaStream) -> Self {
+        // SAFETY: the borrow keeps the stream alive.
+        unsafe { Self::from_handle(stream.cu_stream() as usize) }
+    }
+
     fn handle(self) -> sys::CUstream {
-        self.0 as sys::CUstream
+        self.handle as sys::CUstream
     }
 }
 

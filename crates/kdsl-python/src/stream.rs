@@ -1,0 +1,45 @@
+//! The streams of PyTorch and CuPy, as the driver's handles.
+#![allow(unsafe_code)]
+
+use kdsl_runtime::Stream;
+use pyo3::intern;
+use pyo3::prelude::*;
+
+use crate::errors::{excerpt, refuse};
+
+/// A handle that an array library gave for one of its streams during this call.
+#[derive(Clone, Copy, Default)]
+pub struct Handle(pub usize);
+
+impl Handle {
+    /// The object of a launch's `stream=`.
+    pub fn of(object: &Bound<PyAny>) -> PyResult<Handle> {
+        let py = object.py();
+        // CuPy's events and pointers have a `ptr` too, which the driver would follow as a stream.
+        let of_cupy = || {
+            object
+                .getattr(intern!(py, "wait_event"))
+                .and(object.getattr(intern!(py, "ptr")))
+        };
+        let handle = object
+            .getattr(intern!(py, "cuda_stream"))
+            .or_else(|_| of_cupy());
+        let handle = handle.and_then(|handle| handle.extract());
+        handle.map(Handle).map_err(|_| {
+            let got = excerpt(object);
+            let title = format!("`stream` needs a stream of PyTorch or CuPy, but got {got}");
+            refuse(py, title)
+        })
+    }
+
+    /// The default stream is both 0 and 1.
+    pub fn is_same(self, other: Handle) -> bool {
+        self.0.max(1) == other.0.max(1)
+    }
+
+    pub fn stream(&self) -> Stream<'_> {
+        // SAFETY: the library vouches for the handle, and keeps the stream alive while it is the
+        // current one or the call holds its object.
+        unsafe { Stream::from_handle(self.0) }
+    }
+}
