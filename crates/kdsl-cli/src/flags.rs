@@ -3,7 +3,8 @@
 use std::str::FromStr;
 
 use clap::{Args, value_parser};
-use kdsl::{Compiler, Device, Result, Target};
+use kdsl::{Compiler, Device, Result};
+use kdsl_abi::Target;
 use kdsl_runtime::{LaunchOptions, sim};
 
 use crate::console::Console;
@@ -68,7 +69,7 @@ impl CompileFlags {
             compiler = compiler.kernel(name);
         }
         if let Some(target) = self.arch {
-            compiler = compiler.target(target);
+            compiler = compiler.target(target.into());
         }
         if self.checked || self.unchecked {
             compiler = compiler.checked(self.checked);

@@ -22,7 +22,8 @@ impl Parse for Settings {
                 "arch" => {
                     let text: LitStr = value(input)?;
                     let refusal = |reason| syn::Error::new(text.span(), reason);
-                    compiler = compiler.target(text.value().parse().map_err(refusal)?);
+                    let target: kdsl_abi::Target = text.value().parse().map_err(refusal)?;
+                    compiler = compiler.target(target.into());
                 }
                 "checked" => {
                     let checked = value::<LitBool>(input)?.value;

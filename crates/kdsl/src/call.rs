@@ -1,5 +1,6 @@
 //! Kernels on a device, and their launches.
 
+use std::fmt;
 use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
@@ -97,6 +98,14 @@ impl Kernels {
             loaded: Arc::new(Loaded::new(Arc::clone(module), device)?),
             device: device.clone(),
         })
+    }
+}
+
+impl fmt::Debug for Kernels {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let kernels = self.loaded.module().kernels.iter();
+        let names: Vec<_> = kernels.map(|kernel| &kernel.signature.name).collect();
+        write!(f, "Kernels {names:?} on {}", self.device)
     }
 }
 

@@ -2,10 +2,8 @@
 
 use std::path::Path;
 
-use kdsl_abi::Target;
-
 use crate::internal::Session;
-use crate::{Device, Module, Result};
+use crate::{Device, Module, Result, Target};
 
 /// Compiles kdsl source to a [`Module`]. Its settings are the flags of the `kdsl` command.
 ///
@@ -24,7 +22,7 @@ use crate::{Device, Module, Result};
 pub struct Compiler {
     pub(crate) defines: Vec<(String, String)>,
     pub(crate) kernel: Option<String>,
-    pub(crate) target: Option<Target>,
+    pub(crate) target: Option<kdsl_abi::Target>,
     /// The compute capability of the GPU that will run the code.
     pub(crate) gpu: Option<u32>,
     pub(crate) limit: u64,
@@ -77,7 +75,7 @@ impl Compiler {
 
     /// Compiles for exactly this target. A kernel that needs more is then an error.
     pub fn target(mut self, target: Target) -> Self {
-        self.target = Some(target);
+        self.target = Some(target.0);
         self
     }
 
@@ -101,7 +99,7 @@ impl Compiler {
         self
     }
 
-    /// Multiplies the limits on unrolling.
+    /// Multiplies the limits on unrolling. A factor of 0 counts as 1.
     pub fn limit(mut self, factor: u64) -> Self {
         self.limit = factor.max(1);
         self

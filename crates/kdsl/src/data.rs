@@ -57,15 +57,18 @@ pub(crate) mod sealed {
 
     pub trait Value {
         type Element: Data;
+        #[doc(hidden)]
         fn bytes(&self) -> &[u8];
     }
 
     pub trait Input {
         /// `None` where the memory belongs to another context than the device's stream.
+        #[doc(hidden)]
         fn lend<'a>(&'a self, device: &'a Device) -> Option<Loan<'a>>;
     }
 
     pub trait Output {
+        #[doc(hidden)]
         fn lend_mut<'a>(&'a mut self, device: &'a Device) -> Option<Loan<'a>>;
     }
 }

@@ -41,6 +41,7 @@ mod data;
 #[doc(hidden)]
 pub mod internal;
 mod module;
+mod target;
 
 pub use call::{Call, Kernels};
 pub use compiler::Compiler;
@@ -48,9 +49,9 @@ pub use compiler::Compiler;
 pub use cudarc;
 pub use data::{Data, Input, Output, Value};
 pub use half::{bf16, f16};
-pub use kdsl_abi::Target;
 pub use kdsl_runtime::{Device, Error};
 pub use module::{Module, Signature};
+pub use target::Target;
 
 /// A result whose error is kdsl's.
 pub type Result<T> = std::result::Result<T, Error>;

@@ -4,11 +4,11 @@ use std::fmt;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use kdsl_abi::{Diagnostic, Target};
+use kdsl_abi::Diagnostic;
 use kdsl_runtime::{Ptxas, check_spills};
 
 use crate::internal::Session;
-use crate::{Device, Error, Kernels, Result};
+use crate::{Device, Error, Kernels, Result, Target};
 
 /// PTX, with the signature of each kernel in it. It is cheap to clone.
 #[derive(Clone, Debug)]
@@ -55,7 +55,7 @@ impl Module {
 
     /// The architecture that the PTX is for.
     pub fn target(&self) -> Target {
-        self.inner.target
+        Target(self.inner.target)
     }
 
     /// The kernels, in the order of the source.

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use indicatif::{BinaryBytes, DecimalBytes};
+use kdsl::Result;
 use kdsl::internal::ir::{Kernel, MemoryKind};
-use kdsl::{Result, Target};
+use kdsl_abi::Target;
 use kdsl_runtime::Loaded;
 use serde::Serialize;
 

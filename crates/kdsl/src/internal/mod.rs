@@ -7,10 +7,8 @@ mod session;
 mod testing;
 
 pub use bytemuck;
-pub use kdsl_abi as abi;
 pub use kdsl_front::{Loader, Source};
 pub use kdsl_ir as ir;
-pub use kdsl_runtime as runtime;
 pub use kdsl_unroll::{ArgumentShape, Inferred, KernelItem, Specialisation, TestItem};
 pub use kdsl_unroll::{DynamicIndex, Insight, LoopRecord, Placement, VariableRecord};
 

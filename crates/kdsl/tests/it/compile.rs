@@ -1,3 +1,5 @@
+//! From source to a `Module`: its signatures, its target and its errors.
+
 use kdsl::{Compiler, Target};
 
 use crate::{SAXPY, skip};

@@ -1,5 +1,7 @@
-use kdsl::internal::runtime::{Argument, Binding, Memory};
+//! Launches through `Call`: what is inferred, what is refused, and what a fault reports.
+
 use kdsl::{Compiler, Device, Result};
+use kdsl_runtime::{Argument, Binding, Memory};
 
 use crate::{SAXPY, load};
 
@@ -160,4 +162,18 @@ fn a_tensor_map_is_made_from_an_ordinary_buffer() {
     let call = kernels.call("fill").output("x", &mut x[..3]);
     call.launch().unwrap();
     assert_eq!(x, [[0; 2], [7; 2], [7; 2], [0; 2]]);
+}
+
+#[test]
+fn what_threads_and_error_types_need_is_implemented() {
+    fn shareable<T: Clone + Send + Sync + std::fmt::Debug + 'static>(value: T) -> String {
+        format!("{value:?}")
+    }
+    let module = Compiler::new().compile_source(SAXPY).unwrap();
+    let kernels = module.load(&Device::simulator()).unwrap();
+    let error = kernels.call("daxpy").launch().unwrap_err();
+    assert!(shareable(error).starts_with("error[argument]"));
+    assert_eq!(shareable(kernels), r#"Kernels ["saxpy"] on the simulator"#);
+    assert_eq!(shareable(module.target()), "sm_80");
+    shareable((module, Compiler::new()));
 }

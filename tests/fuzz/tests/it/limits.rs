@@ -72,7 +72,7 @@ fn costs(source: &str) -> [(&'static str, u64); 5] {
 fn evaluator_steps(source: &str) -> u64 {
     let (program, _) = kdsl_front::load("shape.kdsl", source.as_bytes(), &mut NoFiles, &[]);
     let options = Options {
-        target: kdsl::Target::SM_80,
+        target: kdsl_abi::Target::SM_80,
         checked: false,
         limit: 1,
     };
