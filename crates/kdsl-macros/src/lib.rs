@@ -42,8 +42,10 @@ use types::Types;
 ///
 /// - `Kernels`, with `load(&device)`, `on(&device)` and a method for each kernel. A method leaves
 ///   out a length that is a buffer's only run-time length, and starts with the grid where the
-///   kernel has no `#[grid]`.
-/// - A `#[repr(C)]` struct for each struct or tuple that a kernel takes.
+///   kernel has no `#[grid]`. A kernel called `load` or `on` is `load_` or `on_`. `as_ref()` gives
+///   the `kdsl::Kernels` behind it, for a launch with another grid.
+/// - A `#[repr(C)]` struct with a `new`, for each struct or tuple that a kernel takes.
+///   `Complex<f32>` is `ComplexF32`, and `(u32, f32)` is `TupleU32F32`, with the fields `_0` and `_1`.
 /// - The constants `PTX` and `MANIFEST`.
 ///
 /// | After the path | Meaning |
@@ -92,7 +94,7 @@ fn expand(input: TokenStream, root: &Path) -> syn::Result<TokenStream> {
         #structs
 
         /// The kernels, ready on a device. It is cheap to clone, and threads may share it.
-        #[derive(Clone)]
+        #[derive(Clone, Debug)]
         pub struct Kernels(::kdsl::Kernels);
 
         #[allow(dead_code, non_snake_case, clippy::too_many_arguments)]

@@ -3,6 +3,7 @@
 use kdsl_abi::{DataType, Field, Scalar};
 use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, format_ident, quote};
+use syn::ext::IdentExt;
 
 /// The structs that have been needed so far.
 #[derive(Default)]
@@ -63,9 +64,10 @@ impl Types {
             (bytes > 0).then(|| quote!(#name: [u8; #bytes],))
         });
         let description = format!(" The kernels' `{ty}`.");
+        let traits = traits_without_padding(name, &names);
         self.definitions.extend(quote! {
             #[doc = #description]
-            #[derive(Clone, Copy, Debug, PartialEq)]
+            #[derive(Clone, Copy)]
             #[derive(::kdsl::internal::bytemuck::Pod, ::kdsl::internal::bytemuck::Zeroable)]
             #[bytemuck(crate = "::kdsl::internal::bytemuck")]
             #[repr(C)]
@@ -82,6 +84,8 @@ impl Types {
                 }
             }
 
+            #traits
+
             impl ::kdsl::Data for #name {
                 type Element = Self;
             }
@@ -91,8 +95,33 @@ impl Types {
     }
 }
 
+/// Derived ones would read the padding, where memory from a kernel or a file may hold anything.
+fn traits_without_padding(name: &Ident, fields: &[Ident]) -> TokenStream {
+    let title = name.unraw().to_string();
+    let labels = fields.iter().map(|field| field.unraw().to_string());
+    quote! {
+        #[automatically_derived]
+        impl ::core::cmp::PartialEq for #name {
+            fn eq(&self, other: &Self) -> bool {
+                true #(&& self.#fields == other.#fields)*
+            }
+        }
+
+        #[automatically_derived]
+        impl ::core::fmt::Debug for #name {
+            fn fmt(&self, f: &mut ::core::fmt::Formatter<'_>) -> ::core::fmt::Result {
+                f.debug_struct(#title) #(.field(#labels, &self.#fields))* .finish()
+            }
+        }
+    }
+}
+
 /// A kdsl name as a Rust one, though it be a keyword there or a tuple's field.
 pub fn identifier(name: &str) -> Ident {
+    // syn does not know this keyword of the 2024 edition.
+    if name == "gen" {
+        return Ident::new_raw(name, Span::call_site());
+    }
     let spellings = [name.to_owned(), format!("r#{name}"), format!("_{name}")];
     let valid = spellings.iter().find_map(|text| syn::parse_str(text).ok());
     valid.unwrap_or_else(|| Ident::new("unnamed", Span::call_site()))

@@ -1,5 +1,6 @@
 //! The generated launchers and structs, on a GPU where there is one.
 
+use kdsl::internal::bytemuck;
 use kdsl::{Device, f16};
 
 mod shapes {
@@ -21,6 +22,16 @@ fn structs_have_the_kernels_layout() {
     kernels.load_(extra, true, &mut records).unwrap();
     kernels.load_(extra, false, &mut records).unwrap();
     assert_eq!(records, [record(1, 2.5, -3), record(2, 3.5, -3)]);
+}
+
+#[test]
+fn padding_is_neither_compared_nor_shown() {
+    let pair = TupleI16Bool::new(-3, 1);
+    let mut twin = pair;
+    bytemuck::bytes_of_mut(&mut twin)[3] = 0xff;
+    assert_eq!(twin, pair);
+    assert_ne!(twin, TupleI16Bool::new(-3, 0));
+    assert_eq!(format!("{twin:?}"), "TupleI16Bool { _0: -3, _1: 1 }");
 }
 
 #[test]
