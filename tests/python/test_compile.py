@@ -28,6 +28,7 @@ STORE = "const V = %s; #[block(1)] #[grid(1)] kernel k(out: &mut f64) { *out = (
         ("0", "3 * 4", "V", 12),
         ("false", True, "V", 1),
         ("0.0", 1e-7, "V", 1e-7),
+        ("0.0", 1e22, "V", 1e22),
         ("0.0", 2, "V", 2),
         ("0.0f32", np.float64(0.5), "V", 0.5),
         ("0.0f32", float("-inf"), "V", float("-inf")),
@@ -72,7 +73,15 @@ def test_torch_has_bf16(source, torch):
 
 @pytest.mark.parametrize(
     ("settings", "message"),
-    [({"W": 1}, "W"), ({"V": None}, "`V` needs a number"), ({"arch": "sm_50"}, "sm_75")],
+    [
+        ({"W": 1}, "W"),
+        ({"V": None}, "`V` needs a number"),
+        ({"arch": "sm_50"}, "sm_75"),
+        ({"arch": 90}, "`arch` needs a name"),
+        ({"checked": "no"}, "`checked` needs True or False"),
+        ({"limit": 0}, "`limit` needs an integer from 1"),
+        ({"step_limit": 1e10}, "`step_limit` needs an integer from 1"),
+    ],
 )
 def test_a_wrong_setting_is_named(settings, message):
     with pytest.raises(kdsl.ArgumentError, match=message):
@@ -152,6 +161,13 @@ def test_the_command_is_installed(examples, tmp_path):
 def test_the_package_imports_no_array_library():
     script = "import sys, kdsl; sys.exit(any(m in sys.modules for m in ['numpy', 'torch', 'cupy']))"
     assert subprocess.call([sys.executable, "-c", script]) == 0
+
+
+def test_the_package_has_only_its_documented_names(examples):
+    names = [name for name in dir(kdsl) if not name.startswith("_")]
+    assert names == sorted(kdsl.__all__)
+    page = (examples.parent / "docs/python.md").read_text(encoding="utf-8")
+    assert [name for name in names if not re.search(rf"`(kdsl\.)?{name}`", page)] == []
 
 
 def test_the_docstring_runs():

@@ -72,6 +72,19 @@ def test_an_array_is_passed_by_value(kernels, library, taps):
     assert library.get(out) == 14
 
 
+def test_bf16_by_value_is_a_number_or_its_bits():
+    product = kdsl.compile(
+        """#[block(1)] #[grid(1)]
+        kernel product(a: bf16, b: [bf16; 2], out: &mut f32) { *out = (a * b[0] * b[1]) as f32; }"""
+    ).product
+    out = np.zeros((), np.float32)
+    product(2, [3, 0.5], out)
+    assert out == 3
+    bits = np.array([0x4000, 0x4040, 0x4080], np.uint16)
+    product(bits[0], bits[1:], out)
+    assert out == 2 * 3 * 4
+
+
 def test_complex_numbers_are_structs(kernels, library):
     z = library.put(np.array([1 + 2j, 3 - 4j], np.complex64))
     kernels.conjugate(z)

@@ -1,5 +1,7 @@
 """A wrong argument is named, and nothing is launched."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
@@ -50,6 +52,31 @@ def test_a_read_only_array_is_read_but_never_written(kernels):
         kernels.saxpy(1, y, frozen)
 
 
+def test_a_scalar_of_numpy_is_read_but_never_written():
+    add = kdsl.compile(
+        "#[block(1)] #[grid(1)] kernel add(a: &f64, b: &f64, sum: &mut f64) { *sum = *a + *b; }"
+    ).add
+    total = np.zeros(())
+    add(np.float64(1), np.float64(2), total)
+    assert total == 3
+    with pytest.raises(kdsl.ArgumentError, match="`sum` is written"):
+        add(total, total, np.float64(0))
+
+
+@pytest.mark.parametrize(
+    "matrix", [np.ones((3, 2), "f4"), [1] * 6, [[1, 2], [3, 4, 5, 6]], [[1, 2, [3]]] * 2, 1]
+)
+def test_an_array_by_value_must_have_its_shape(matrix):
+    copy = kdsl.compile(
+        "#[block(1)] #[grid(1)] kernel copy(m: [[f32; 3]; 2], out: &mut [[f32; 3]; 2]) { *out = m; }"
+    ).copy
+    out = np.zeros((2, 3), "f4")
+    copy([(1, 2, 3), [4, 5, 6]], out)
+    with pytest.raises(kdsl.ArgumentError, match="`m` needs"):
+        copy(matrix, out)
+    assert out.tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
 @pytest.mark.parametrize("dtype", [">f4", object, "U1", "M8[s]"])
 def test_a_dtype_that_no_kernel_takes_is_named(kernels, dtype):
     with pytest.raises(kdsl.ArgumentError, match="`x` has the dtype"):
@@ -62,6 +89,7 @@ def test_a_dtype_that_no_kernel_takes_is_named(kernels, dtype):
         ({}, r"(?s)has no `#\[grid\]`.*the launch's `grid=..`"),
         ({"grid": (1, 1, 1, 1)}, "`grid` needs one to three"),
         ({"grid": -1}, "`grid` needs one to three"),
+        ({"grid": 1, "stream": SimpleNamespace(ptr=0)}, "`stream` needs a stream"),
         ({"grid": 1, "count": 1}, "no parameter named `count`"),
     ],
 )

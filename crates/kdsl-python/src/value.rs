@@ -1,5 +1,6 @@
 //! Python's numbers and sequences as the bytes of a by-value parameter.
 
+use kdsl::internal::counted;
 use kdsl_abi::{DataType, Param, Scalar};
 use kdsl_runtime::refusal;
 use pyo3::intern;
@@ -15,8 +16,7 @@ pub type Bytes = SmallVec<[u8; 16]>;
 /// Sequences nest at most this deeply, which also stops one that holds itself.
 const MAX_DEPTH: usize = 64;
 
-/// A number, or any nesting of lists and tuples that holds the scalars of an array or a struct in
-/// order. Its form serves only to infer generic arguments.
+/// A number, or lists and tuples: nested as the array is, and with a struct's scalars in order.
 pub struct Value<'py> {
     object: Bound<'py, PyAny>,
     pub scalar: Option<Scalar>,
@@ -53,27 +53,66 @@ impl<'py> Value<'py> {
 
     pub fn encode(&self, param: &Param, ty: &DataType) -> kdsl::Result<Bytes> {
         if let DataType::Scalar(scalar) = *ty {
-            let bytes = bits(param, scalar, &self.object)?.to_le_bytes();
+            let bytes = self.bits_of(param, scalar, &self.object)?.to_le_bytes();
             return Ok(Bytes::from_slice(&bytes[..scalar.bytes() as usize]));
         }
-        let (scalars, mut numbers) = (ty.scalars(), Vec::new());
-        flatten(&self.object, 0, &mut numbers, scalars.len());
-        if numbers.len() != scalars.len() {
-            let title = format!("`{}` needs {} scalars in all", param.name, scalars.len());
-            return Err(refusal(param, title).into());
-        }
+        let mut numbers = Vec::new();
+        gather(param, ty, &self.object, &mut numbers)?;
         let mut bytes: Bytes = smallvec![0; ty.size() as usize];
-        for ((offset, scalar), number) in scalars.into_iter().zip(numbers) {
+        for ((offset, scalar), number) in ty.scalars().into_iter().zip(numbers) {
             let size = scalar.bytes() as usize;
-            let number = bits(param, scalar, &number)?.to_le_bytes();
+            let number = self.bits_of(param, scalar, &number)?.to_le_bytes();
             bytes[offset as usize..][..size].copy_from_slice(&number[..size]);
         }
         Ok(bytes)
+    }
+
+    /// As in a buffer, a `uint16` that stands for a `bf16` holds its bits.
+    fn bits_of(&self, param: &Param, scalar: Scalar, number: &Bound<PyAny>) -> kdsl::Result<u64> {
+        match (self.scalar, scalar) {
+            (Some(Scalar::U16), Scalar::BF16) => bits(param, Scalar::U16, number),
+            _ => bits(param, scalar, number),
+        }
     }
 }
 
 fn is_sequence(object: &Bound<PyAny>) -> bool {
     object.is_instance_of::<PyList>() || object.is_instance_of::<PyTuple>()
+}
+
+/// Adds the scalars of one `ty` to `numbers`.
+fn gather<'py>(
+    param: &Param,
+    ty: &DataType,
+    object: &Bound<'py, PyAny>,
+    numbers: &mut Vec<Bound<'py, PyAny>>,
+) -> kdsl::Result<()> {
+    let wrong = |needed: String| {
+        let (name, got) = (&param.name, excerpt(object));
+        let title = format!("`{name}` needs {needed} for `{ty}`, but got {got}");
+        Err(refusal(param, title).into())
+    };
+    if let DataType::Array { element, length } = ty
+        && is_sequence(object)
+    {
+        let items = object.try_iter().into_iter().flatten().flatten();
+        let items: Vec<_> = items.take(*length as usize + 1).collect();
+        if items.len() as u64 != *length {
+            return wrong(counted(*length, "element"));
+        }
+        return (items.iter()).try_for_each(|item| gather(param, element, item, numbers));
+    }
+    if let DataType::Scalar(_) = ty {
+        numbers.push(object.clone());
+        return Ok(());
+    }
+    let count = ty.scalars().len();
+    let wanted = numbers.len() + count;
+    flatten(object, 0, numbers, wanted);
+    match numbers.len() == wanted {
+        true => Ok(()),
+        false => wrong(counted(count as u64, "scalar")),
+    }
 }
 
 /// Stops as soon as there are more than `wanted`.

@@ -13,11 +13,12 @@
 [0.0, 2.5, 5.0]
 """
 
+from . import _native
 from ._errors import ArgumentError, CompileError, Error, KernelFault
 from ._kernels import Kernels, compile, load
-from ._native import VERSION, Kernel
+from ._native import Kernel
 
-__version__: str = VERSION
+__version__: str = _native.VERSION
 __all__ = [
     "ArgumentError",
     "CompileError",

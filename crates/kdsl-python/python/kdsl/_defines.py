@@ -2,7 +2,7 @@
 
 import re
 
-from ._errors import ArgumentError
+from ._errors import wrong_setting
 
 SCALAR_PREFIXES = {"float": "f", "bfloat": "bf", "int": "i", "uint": "u"}
 
@@ -27,11 +27,7 @@ def spell(name: str, value: object) -> str:
         return scalar
     if not isinstance(value, type) and hasattr(value, "tolist"):
         return spell(name, value.tolist())
-    raise ArgumentError(
-        f"error[argument]: `{name}` needs a number, a list, a dtype or source text, "
-        f"but got {value!r:.60}",
-        "argument",
-    )
+    raise wrong_setting(name, "a number, a list, a dtype or source text", value)
 
 
 def scalar_type(value: object) -> str | None:

@@ -34,3 +34,8 @@ class KernelFault(Error):
     """A kernel failed as it ran: an index out of bounds, an assertion, a race."""
 
     __module__ = "kdsl"
+
+
+def wrong_setting(name: str, needed: str, value: object) -> ArgumentError:
+    message = f"error[argument]: `{name}` needs {needed}, but got {value!r:.60}"
+    return ArgumentError(message, "argument")

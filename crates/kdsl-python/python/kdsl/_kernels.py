@@ -1,10 +1,13 @@
 """From a file or from source text to its kernels."""
 
+import operator
 import os
 from collections.abc import Iterator
+from typing import SupportsIndex
 
 from . import _native
 from ._defines import spell
+from ._errors import wrong_setting
 from ._native import Kernel
 
 
@@ -82,10 +85,20 @@ def settings(
     step_limit: int | None,
     defines: dict[str, object],
 ) -> dict[str, object]:
+    if not isinstance(arch, str | None):
+        raise wrong_setting("arch", 'a name such as "sm_90"', arch)
+    if not isinstance(checked, bool | None):
+        raise wrong_setting("checked", "True or False", checked)
     return {
         "arch": arch,
         "checked": checked,
-        "limit": limit,
-        "step_limit": step_limit,
+        "limit": positive("limit", limit),
+        "step_limit": None if step_limit is None else positive("step_limit", step_limit),
         "defines": [(name, spell(name, value)) for name, value in defines.items()],
     }
+
+
+def positive(name: str, value: object) -> int:
+    if isinstance(value, SupportsIndex) and 0 < (number := operator.index(value)) < 2**64:
+        return number
+    raise wrong_setting(name, "an integer from 1 to 2**64 - 1", value)
