@@ -1,4 +1,6 @@
 //! The kdsl standard library, as embedded source.
+//!
+//! Whoever can name a struct can call all its methods, so a helper must be a function beside it.
 
 macro_rules! modules {
     ($($name:literal,)*) => {
