@@ -1,8 +1,11 @@
+//! The library as a Rust program meets it.
+
 mod compile;
 mod examples;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod launch;
+mod library;
 mod manifest;
 #[path = "../../../../tests/skip.rs"]
 mod skip;
