@@ -68,6 +68,8 @@ impl Evaluator<'_> {
         let mut arms = [first, second];
         let is_known = condition.value.first_runtime().is_none();
         if condition.value.ty != Ty::BOOL {
+            let [first, second] = arms;
+            arms = [self.dereferenced(first)?, self.dereferenced(second)?];
             self.unify(&mut arms)?;
             let leaf = self.types().leaf(arms[0].value.ty);
             if !leaf.is_primitive() {

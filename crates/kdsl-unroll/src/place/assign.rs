@@ -2,6 +2,7 @@
 
 use kdsl_abi::{Diagnostic, Span};
 use kdsl_grammar::ast::{BinaryOp, ExprId, ExprKind};
+use smallvec::SmallVec;
 
 use super::{Place, Root};
 use crate::evaluator::{Evaluator, Flow, Stop};
@@ -9,11 +10,17 @@ use crate::typing::Ty;
 use crate::value::{Cell, Operand, Val};
 use crate::walk;
 
+type Stores = SmallVec<[(ExprId, Operand); 2]>;
+
 impl Evaluator<'_> {
     pub fn assign(&mut self, target: ExprId, value: ExprId) -> Flow {
         let hint = self.target_hint(target);
         let value = self.expr(value, hint)?.at(self.span(value));
-        self.store_to(target, value)?;
+        let mut stores = Stores::new();
+        self.pair_up(target, value, &mut stores)?;
+        for (target, value) in stores {
+            self.store_to_place(target, value)?;
+        }
         Ok(Val::unit())
     }
 
@@ -71,7 +78,8 @@ impl Evaluator<'_> {
         }
     }
 
-    fn store_to(&mut self, target: ExprId, value: Operand) -> Flow<()> {
+    /// Gives each place on the left its part of the value.
+    fn pair_up(&mut self, target: ExprId, mut value: Operand, stores: &mut Stores) -> Flow<()> {
         let span = self.span(target);
         let (targets, is_array): (Vec<ExprId>, _) =
             match &self.ast.exprs[walk::without_parens(self.ast, target)].kind {
@@ -80,13 +88,23 @@ impl Evaluator<'_> {
                 ExprKind::Array(targets) if targets.iter().all(|target| !target.spliced) => {
                     (targets.iter().map(|target| target.value).collect(), true)
                 }
-                _ => return self.store_to_place(target, value),
+                _ => {
+                    // A reference is read now, since an earlier store may change its place.
+                    if self.types().referent(value.value.ty).is_some() {
+                        let own = self.peek_type(target);
+                        if !self.types().is_opaque(own) {
+                            value = self.dereferenced(value)?;
+                        }
+                    }
+                    stores.push((target, value));
+                    return Ok(());
+                }
             };
         let parts = self.parts(value.value, is_array, targets.len(), span)?;
         targets
             .into_iter()
             .zip(parts)
-            .try_for_each(|(target, part)| self.store_to(target, part.at(value.span)))
+            .try_for_each(|(target, part)| self.pair_up(target, part.at(value.span), stores))
     }
 
     fn store_to_place(&mut self, target: ExprId, value: Operand) -> Flow<()> {
