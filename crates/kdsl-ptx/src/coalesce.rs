@@ -55,6 +55,15 @@ impl Homes {
     }
 }
 
+/// Each value that control flow assigns, with each value that it may be given.
+pub fn copies(selected: &Selected) -> impl Iterator<Item = (Value, Value)> {
+    let mut copies = Vec::new();
+    for data in selected.insts() {
+        collect_copies(selected, data, &mut copies);
+    }
+    copies.into_iter().map(|(_, to, from)| (to, from))
+}
+
 /// Which copies go first where not all can.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Rank {

@@ -6,6 +6,7 @@ use kdsl_ir::{InstKind, Kernel, Memory, MemoryKind};
 
 use crate::chains::Chains;
 use crate::coalesce::Homes;
+use crate::high_words;
 use crate::liveness::Liveness;
 use crate::lower::{self, Placement, Plan};
 use crate::names::{self, Stems};
@@ -34,6 +35,7 @@ pub fn write(
     let plan = Plan {
         homes: Homes::new(&selected, &liveness),
         chains: Chains::new(&selected),
+        hidden: high_words::in_addresses(&selected),
         stems: Stems::new(&selected, &signature),
         placements: place(&selected, &memories, &shared, &params, &mut scope.tables),
         selected: &selected,

@@ -7,6 +7,7 @@ mod chains;
 mod coalesce;
 mod counter;
 mod entry;
+mod high_words;
 mod late_sets;
 mod liveness;
 mod lower;

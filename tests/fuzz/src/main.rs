@@ -161,7 +161,8 @@ fn run(batch: &Batch) -> Outcome<bool> {
         let is_late = batch
             .seconds
             .is_some_and(|limit| started.elapsed().as_secs() >= limit);
-        is_late || (batch.fail_fast && !tally.failures.is_empty())
+        let is_gpu_lost = tally.failures.keys().any(|kind| ruins_gpu(kind));
+        is_late || is_gpu_lost || (batch.fail_fast && !tally.failures.is_empty())
     };
     let seeds = batch.from..batch.from + batch.count;
     let Tally {
@@ -183,7 +184,7 @@ fn run(batch: &Batch) -> Outcome<bool> {
     }
     if let Some(folder) = &batch.out {
         fs::create_dir_all(folder)?;
-        for seeds in failures.values() {
+        for (_, seeds) in failures.iter().filter(|(kind, _)| !ruins_gpu(kind)) {
             let programs = seeds.iter().map(|&seed| (campaign.source(seed), seed));
             let (source, seed) = programs
                 .min_by_key(|it| it.0.len())
@@ -193,6 +194,11 @@ fn run(batch: &Batch) -> Outcome<bool> {
         }
     }
     Ok(failed == 0)
+}
+
+/// After such a failure, every launch of the process fails.
+fn ruins_gpu(kind: &str) -> bool {
+    kind.contains("gpu-fault")
 }
 
 fn check_file(file: &Path, equipment: &Equipment, should_shrink: bool) -> Outcome<bool> {

@@ -1,7 +1,7 @@
 //! Integer ops. PTX has no 8-bit arithmetic, and lacks some for 16 and 64 bits.
 
 use kdsl_abi::Scalar;
-use kdsl_ir::{Op, Shape, Type};
+use kdsl_ir::{Op, Shape, Type, Value};
 
 use super::{Lowering, Operands};
 use crate::operand::Width::{B32, B64};
@@ -63,6 +63,18 @@ impl<'a> Lowering<'a, '_> {
         }
         let index = self.converted(index_type.unsigned(), ty, index);
         put!(self, "mad.lo.{ty} {to}, {index}, {stride}, {base}");
+    }
+
+    /// Passes the low word through a `prmt` that changes nothing, and that ptxas does not see through.
+    pub(super) fn hide(&mut self, value: Value) {
+        let register = self.operand(value);
+        if self.function.ty(value).bytes() == 4 {
+            return put!(self, "prmt.b32 {register}, {register}, 0, 0x3210");
+        }
+        let (low, high) = (self.temporary(B32), self.temporary(B32));
+        put!(self, "mov.b64 {{{low}, {high}}}, {register}");
+        let low = compute!(self, B32, "prmt.b32", "{low}, 0, 0x3210");
+        put!(self, "mov.b64 {register}, {{{low}, {high}}}");
     }
 
     /// The bits of a narrow integer, zero-extended to 32.

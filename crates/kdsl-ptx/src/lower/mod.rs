@@ -30,7 +30,7 @@ mod loops;
 mod memory;
 mod registers;
 
-use cranelift_entity::SecondaryMap;
+use cranelift_entity::{EntitySet, SecondaryMap};
 use kdsl_abi::{Signature, Span};
 use kdsl_ir::{
     Function, Inst, InstData, InstKind, Memory, Op, Shape, ShuffleMode, Special, Type, Value,
@@ -58,6 +58,8 @@ pub struct Plan<'a> {
     pub liveness: &'a Liveness,
     pub homes: Homes,
     pub chains: Chains,
+    /// The instructions whose results ptxas must know nothing of.
+    pub hidden: EntitySet<Inst>,
     pub stems: Stems,
     pub placements: SecondaryMap<Memory, Placement>,
     pub params: &'a [String],
@@ -152,6 +154,9 @@ impl<'a> Lowering<'a, '_> {
             &InstKind::Loop { body, unroll } => self.repeat(inst, body, unroll),
             &InstKind::Block { label, body } => self.block(data, label, body),
             InstKind::Set(targets) => self.copy(targets, &data.args),
+        }
+        if self.plan.hidden.contains(inst) {
+            self.hide(data.results[0]);
         }
         self.fresh_loop = self.fresh_loop.filter(|&fresh| match data.kind {
             InstKind::Load(_) => !self.changes_in(fresh, data.args[0], CHANGE_DEPTH),
