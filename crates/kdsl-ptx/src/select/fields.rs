@@ -106,11 +106,6 @@ impl Selected {
         if !ty.is_integer() || ty.bytes() > 2 || !is_word(self.function.ty(word).scalar()) {
             return None;
         }
-        // The narrow value may have the bits of a float that was rounded from the word.
-        let (_, narrowing) = self.source(narrow)?;
-        if !self.function.ty(narrowing.results[0]).scalar().is_integer() {
-            return None;
-        }
         let (word, byte) = self.unshifted(word, ty.bits());
         Some(Field { word, byte, ty })
     }

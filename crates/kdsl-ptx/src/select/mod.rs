@@ -4,6 +4,7 @@
 //! absorbs, a value with the same bits as another becomes its alias, and what is then unused goes.
 
 mod fields;
+mod products;
 
 use cranelift_entity::packed_option::PackedOption;
 use cranelift_entity::{EntitySet, SecondaryMap};
@@ -14,7 +15,6 @@ use kdsl_ir::{
 use smallvec::{SmallVec, smallvec};
 
 use crate::late_sets;
-use crate::operand::Width;
 
 /// A function as it will be printed. It need not verify.
 pub struct Selected {
@@ -166,10 +166,14 @@ impl Selected {
         }
     }
 
-    /// The instruction that computes the bits of `value`.
+    /// The instruction that computes `value`, in its own type or in an integer of the other sign.
+    /// What computes a float is never taken for what computes its bits, nor the other way round.
     fn source(&self, value: Value) -> Option<(Inst, &InstData)> {
-        match self.function.values[self.root(value)].def {
-            ValueDef::Result(inst, _) => Some((inst, &self.function.insts[inst])),
+        let root = self.root(value);
+        let types = [value, root].map(|value| self.function.ty(value));
+        let is_alike = types[0] == types[1] || types.iter().all(|ty| ty.scalar().is_integer());
+        match self.function.values[root].def {
+            ValueDef::Result(inst, _) if is_alike => Some((inst, &self.function.insts[inst])),
             _ => None,
         }
     }
@@ -180,75 +184,10 @@ impl Selected {
         (data.kind == InstKind::Op(op)).then(|| data.args[0])
     }
 
-    fn wide_product(&mut self, inst: Inst) -> Option<(Fused, Operands)> {
-        let data = &self.function.insts[inst];
-        let ty = self.function.ty(data.results[0]).scalar();
-        if !matches!(ty, Scalar::U64 | Scalar::I64) {
-            return None;
-        }
-        let (mut first, mut second) = (data.args[0], data.args[1]);
-        if data.kind == InstKind::Op(Op::Shl) {
-            let count = self.constant(second).filter(|&count| count < 32)?;
-            second = self.function.constant(ty, 1 << count);
-        } else if self.constant(first).is_some() {
-            (first, second) = (second, first);
-        }
-        let first = self.operand_of(Op::Convert, first)?;
-        let narrow = self.function.ty(first).scalar();
-        if !matches!(narrow, Scalar::U32 | Scalar::I32) {
-            return None;
-        }
-        let second = match self.constant(second) {
-            Some(bits) if narrow.to_integer(bits & narrow.mask()) as u64 == bits => {
-                self.function.constant(narrow, bits & narrow.mask())
-            }
-            _ => self.operand_of(Op::Convert, second)?,
-        };
-        (self.function.ty(second) == narrow.into())
-            .then(|| (Fused::Wide(narrow), smallvec![first, second]))
-    }
-
-    /// A 64-bit shift and sum are two instructions, and a 64-bit multiply-add is three.
-    fn shift_for_product(&mut self, inst: Inst) -> Option<()> {
-        let data = &self.function.insts[inst];
-        let (value, factor) = (data.args[0], self.constant(data.args[1])?);
-        let ty = self.function.ty(value).scalar();
-        let is_product = data.kind == InstKind::Op(Op::Mul);
-        (is_product && matches!(ty, Scalar::U64 | Scalar::I64) && factor.is_power_of_two()).then(
-            || {
-                let count = self.function.constant(Scalar::U32, factor.ilog2().into());
-                self.function.insts[inst].kind = InstKind::Op(Op::Shl);
-                self.replace_operands(inst, smallvec![value, count]);
-            },
-        )
-    }
-
-    fn multiply_add(&self, add: &InstData) -> Option<(Fused, Operands)> {
-        let ty = self.function.ty(add.results[0]).scalar();
-        if !ty.is_integer() || Width::of(ty) == Width::B16 {
-            return None;
-        }
-        [(1, 0), (0, 1)].into_iter().find_map(|(product, addend)| {
-            let (inst, data) = self.source(add.args[product])?;
-            let is_product = data.kind == InstKind::Op(Op::Mul)
-                && self.function.ty(data.results[0]).scalar().is_integer();
-            let fuses =
-                is_product && self.fused[inst].is_none() && self.uses(add.args[product]) == 1;
-            fuses.then(|| {
-                (
-                    Fused::Mad,
-                    smallvec![data.args[0], data.args[1], add.args[addend]],
-                )
-            })
-        })
-    }
-
     fn converted_pair(&self, pack: &InstData) -> Option<(Fused, Operands)> {
         let unrounded = |&half: &Value| {
             let wide = self.operand_of(Op::Convert, half)?;
-            let is_rounding = self.function.ty(wide) == Type::Scalar(Scalar::F32)
-                && self.function.ty(self.root(half)) == self.function.ty(half);
-            is_rounding.then_some(wide)
+            (self.function.ty(wide) == Type::Scalar(Scalar::F32)).then_some(wide)
         };
         let operands = pack.args.iter().map(unrounded).collect::<Option<_>>()?;
         Some((Fused::ConvertPair, operands))
