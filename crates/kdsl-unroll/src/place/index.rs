@@ -5,6 +5,7 @@ use kdsl_abi::{Diagnostic, Scalar, Span};
 use kdsl_grammar::ast::{ExprId, ExprKind};
 use kdsl_ir::Op;
 
+use super::memory::is_long;
 use super::{Place, Root};
 use crate::evaluator::{Evaluator, Flow, Stop};
 use crate::kernel::length_limit;
@@ -213,6 +214,11 @@ impl Evaluator<'_> {
             }
             (Some(count), Some(whole)) if count > whole => {
                 return Err(self.slice_out_of_bounds(&array, format!("it has {count} elements")));
+            }
+            // A 32-bit length promises to be below 2^31, which this one need not be.
+            (None, _) if is_long(array.length) && length.scalar() == Some(Scalar::U32) => {
+                let length = self.convert(&length, Scalar::U64);
+                self.length_of(&length, array.span)?
             }
             _ => self.length_of(&length, array.span)?,
         };

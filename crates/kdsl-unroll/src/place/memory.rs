@@ -46,13 +46,8 @@ impl Evaluator<'_> {
             return place;
         };
         let address_type = self.code.function.memories[*memory].address_type();
-        let is_long = match array.length {
-            Length::Runtime(scalar, _) => scalar.bytes() == 8,
-            Length::Known(length) => length >= NARROW,
-            Length::Any => true,
-        };
         let is_wide = address_type == Scalar::U64
-            && (is_long || index.scalar().is_some_and(|scalar| scalar.bytes() == 8));
+            && (is_long(array.length) || index.scalar().is_some_and(|scalar| scalar.bytes() == 8));
         let index = match index.scalar() {
             Some(scalar) if scalar.bytes() == 4 && !is_wide => index.clone(),
             Some(_) => self.convert(index, if is_wide { Scalar::U64 } else { Scalar::U32 }),
@@ -91,18 +86,13 @@ impl Evaluator<'_> {
 
     /// The address argument and the rest of an access.
     pub fn access(&mut self, memory: Memory, address: Value, offset: u64) -> (Value, Access) {
-        let read_only = match self.code.function.memories[memory].kind {
-            MemoryKind::Buffer { mutable, .. } => !mutable && !self.kernel.may_alias,
-            MemoryKind::Shared { .. } => false,
-            MemoryKind::Table { .. } => true,
-        };
         let near = offset % (NARROW / 2);
         (
             self.advanced(address, offset - near),
             Access {
                 memory,
                 offset: near as i32,
-                read_only,
+                read_only: false,
             },
         )
     }
@@ -242,6 +232,15 @@ impl Evaluator<'_> {
             });
         });
         value
+    }
+}
+
+/// Whether an index into an array of this length may reach 2^31.
+pub(super) fn is_long(length: Length) -> bool {
+    match length {
+        Length::Runtime(scalar, _) => scalar.bytes() == 8,
+        Length::Known(length) => length >= NARROW,
+        Length::Any => true,
     }
 }
 

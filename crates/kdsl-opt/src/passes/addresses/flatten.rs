@@ -1,20 +1,40 @@
 //! `matrix[i / width][i % width]` is element `i` of the whole matrix, and needs no division.
 
+use kdsl_abi::Scalar;
 use kdsl_ir::{Op, Value};
 
-use super::terms::{Term, Terms};
+use super::terms::{Term, Terms, is_small};
 use crate::rewriter::Rewriter;
 
 /// Makes one term of each quotient and its remainder, where the divisor is the length of a row.
-pub fn merge_quotients(rewriter: &Rewriter, terms: &mut Terms) {
+pub fn merge_quotients(rewriter: &mut Rewriter, terms: &mut Terms, multiples: &[Term]) {
     for inner in (1..terms.len()).rev() {
-        if let Some(index) = dividend(rewriter, terms[inner - 1], terms[inner]) {
+        let (row, column) = (terms[inner - 1], terms[inner]);
+        if let Some(whole) = dividend(rewriter, row, column)
+            && !may_have_wrapped(rewriter, row, whole, multiples)
+        {
+            terms.remove(inner);
             terms[inner - 1] = Term {
-                index,
-                ..terms.remove(inner)
+                index: as_index(rewriter, whole),
+                ..column
             };
         }
     }
+}
+
+/// In `matrix[i / width + 1]` with a width of 1, the quotient may be all ones and stand for -1.
+fn may_have_wrapped(rewriter: &Rewriter, row: Term, whole: Value, multiples: &[Term]) -> bool {
+    let adds_rows = |term: &Term| Some(term.index) == row.stride && term.scale.cast_signed() > 0;
+    let is_extended = rewriter.scalar(row.index) == Scalar::I32;
+    is_extended && multiples.iter().any(adds_rows) && !is_small(rewriter, whole)
+}
+
+/// An index has 64 bits, or 32 and is below 2^31, so a loop can step its address without a wrap.
+/// A dividend promises neither.
+fn as_index(rewriter: &mut Rewriter, whole: Value) -> Value {
+    let is_narrow = rewriter.scalar(whole).bits() <= 32 && is_small(rewriter, whole);
+    let ty = if is_narrow { Scalar::U32 } else { Scalar::U64 };
+    rewriter.hoisted(|rewriter| rewriter.convert(whole, ty))
 }
 
 fn dividend(rewriter: &Rewriter, row: Term, column: Term) -> Option<Value> {

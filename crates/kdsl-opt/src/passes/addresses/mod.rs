@@ -88,7 +88,7 @@ impl Addresses {
             multiples,
             constant,
         } = self.sum(rewriter, element, accessed);
-        flatten::merge_quotients(rewriter, &mut terms);
+        flatten::merge_quotients(rewriter, &mut terms, &multiples);
         terms.sort_by_key(|term| term.loop_depth(rewriter));
         let stepped = accessed && rewriter.scalar(base) == Scalar::U64;
         let pointer = stepped

@@ -87,9 +87,7 @@ impl Addresses {
         let (ty, constant) = match anchor {
             Some(&(_, ty, anchor)) => (ty, anchor + i64::from((constant - anchor) as i32)),
             None => {
-                let is_small = rewriter
-                    .known(rest)
-                    .is_some_and(|known| known.least >= 0 && known.fits(Scalar::I32));
+                let is_small = is_small(rewriter, rest);
                 let ty = if constant >= 0 && !is_small {
                     Scalar::I32
                 } else {
@@ -106,6 +104,12 @@ impl Addresses {
             constant,
         }
     }
+}
+
+/// Whether a value is an integer from 0 to below 2^31, which either extension leaves as it is.
+pub fn is_small(rewriter: &Rewriter, value: Value) -> bool {
+    let known = rewriter.known(value);
+    known.is_some_and(|known| known.least >= 0 && known.fits(Scalar::I32))
 }
 
 /// A stride as its run-time factor, if it has one, and its constant factor.
@@ -177,12 +181,8 @@ impl Term {
 /// A widened length may be extended either way, and one wide multiply needs two factors alike.
 fn with_sign_of(rewriter: &mut Rewriter, wide: Value, other: Value) -> Value {
     let ty = rewriter.scalar(other);
-    let is_length = |narrow| {
-        let known = rewriter.known(narrow);
-        known.is_some_and(|known| known.least >= 0 && known.fits(Scalar::I32))
-    };
     match rewriter.operands(wide, Op::Convert) {
-        Some([narrow]) if ty.bits() == 32 && is_length(narrow) => {
+        Some([narrow]) if ty.bits() == 32 && is_small(rewriter, narrow) => {
             let narrow = rewriter.convert(narrow, ty);
             rewriter.convert(narrow, rewriter.scalar(wide))
         }
