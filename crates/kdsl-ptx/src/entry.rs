@@ -65,7 +65,14 @@ pub fn write(
 }
 
 fn grown_registers(body: &str) -> Option<u32> {
-    let count = |rest: &str| rest.split([' ', ';']).nth(1)?.parse().ok();
+    let count = |rest: &str| {
+        rest.split(';')
+            .next()?
+            .split_whitespace()
+            .nth(1)?
+            .parse()
+            .ok()
+    };
     body.split("setmaxnreg.inc").skip(1).filter_map(count).max()
 }
 

@@ -11,6 +11,7 @@ const FEATURES: &[(Version, &[&str])] = &[
         (6, 5),
         &[
             "abs.f16*",
+            "set.f16*",
             "cvt.pack",
             "ldmatrix",
             "mma.m16n8k8",
@@ -21,7 +22,13 @@ const FEATURES: &[(Version, &[&str])] = &[
     ((7, 0), &["tanh", "ex2.f16*", "mma.b1"]),
     (
         (7, 1),
-        &["cvt.f32.bf16", "mma.sp", "mma.and", "mbarrier.parity"],
+        &[
+            "cvt.f32.bf16",
+            "mma.sp",
+            "mma.and",
+            "mbarrier.parity",
+            "mbarrier.arrive*",
+        ],
     ),
     ((7, 2), &["xorsign"]),
     (
@@ -35,6 +42,7 @@ const FEATURES: &[(Version, &[&str])] = &[
         (7, 8),
         &[
             "shared::*",
+            "bar*.cta",
             "movmatrix",
             "stmatrix",
             "e4m3x2",
@@ -90,7 +98,7 @@ const FEATURES: &[(Version, &[&str])] = &[
             "%aggr_smem_size",
         ],
     ),
-    ((8, 2), &["mmio", "wgmma.sp"]),
+    ((8, 2), &["mmio", "wgmma.sp", "lop3.and", "lop3.or"]),
     (
         (8, 3),
         &[
@@ -106,6 +114,7 @@ const FEATURES: &[(Version, &[&str])] = &[
     (
         (8, 6),
         &[
+            "cp.bulk.shared::cta.global.mbarrier::*",
             "mbarrier.relaxed",
             "sync_restrict::*",
             "fence.acquire.cluster",
@@ -115,13 +124,21 @@ const FEATURES: &[(Version, &[&str])] = &[
     (
         (8, 7),
         &[
+            "cvt.rs",
+            "kind::mxf4nvf4",
+            "scale_vec::*",
             "mma.f16.e4m3",
             "mma.f16.e5m2",
             "st.async.global",
             "red.async.global",
         ],
     ),
-    ((8, 8), &["v8", "v4.b64", "v4.u64", "v4.s64", "v4.f64"]),
+    (
+        (8, 8),
+        &[
+            "v8", "v4.b64", "v4.u64", "v4.s64", "v4.f64", "block16", "block32",
+        ],
+    ),
 ];
 
 pub fn needed_by(template: &str) -> Version {

@@ -177,6 +177,11 @@ fn a_templates_own_names_hide_nothing() {
 fn the_version_is_the_lowest_that_the_text_needs() {
     let cases = [
         ("cp.async.wait_all;", "7.0"),
+        ("bar.cta.sync 0;", "7.8"),
+        (
+            "{ .reg .b32 r; .reg .pred p; lop3.or.b32 r|p, 1, 2, 3, 0x80, 1; }",
+            "8.2",
+        ),
         ("{ .reg .b32 r; bmsk.clamp.b32 r, 1, 2; }", "7.6"),
         (
             "{ .reg .b32 r; mov.b32 r, 0; st.shared::cta.u32 [r], r; }",
