@@ -5,7 +5,6 @@
 
 mod chains;
 mod coalesce;
-mod counter;
 mod entry;
 mod high_words;
 mod late_sets;

@@ -5,3 +5,4 @@ pub mod effects;
 pub mod known;
 pub mod touches;
 pub mod transfer;
+pub mod uniform;

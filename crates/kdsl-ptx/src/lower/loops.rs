@@ -1,72 +1,53 @@
-//! Real loops. ptxas honours no unroll factor but 1, so a body is repeated here.
+//! Real loops. ptxas honours no unroll factor but 1, so a body is repeated here. Each copy keeps
+//! its test, so threads that make different numbers of trips still meet at the same barriers.
 
 use kdsl_ir::{Inst, Region, Type, Value, ValueDef};
 
 use super::Lowering;
-use crate::counter::Counter;
-use crate::operand::{Operand, Width, arithmetic_name};
+use crate::operand::Operand;
 use crate::text::Label;
 
-/// Nested unroll factors multiply, and are lowered to keep their product near this.
+/// Nested unroll factors multiply, and are lowered to keep their product within this.
 const MOST_COPIES: u32 = 1024;
 /// Factors are also lowered so that they add no more instructions than this to a kernel.
 const MOST_COPIED: usize = 100_000;
 
-/// A loop that is being printed.
-#[derive(Clone, Copy)]
-struct Loop<'a> {
-    inst: Inst,
-    body: Region,
-    results: &'a [Value],
-    end: Label,
-    is_unrolled_here: bool,
-}
-
 impl<'a> Lowering<'a, '_> {
     pub(super) fn repeat(&mut self, inst: Inst, body: Region, unroll: Option<u32>) {
-        let (data, selected) = (&self.function.insts[inst], self.plan.selected);
+        let data = &self.function.insts[inst];
         self.copy(&data.results, &data.args);
         let top = self.labels.fresh("loop");
-        let this = Loop {
-            inst,
-            body,
-            results: &data.results,
-            end: Label {
-                kind: "endloop",
-                ..top
-            },
-            is_unrolled_here: unroll.is_some(),
+        let end = Label {
+            kind: "endloop",
+            ..top
         };
-        let counter = unroll.and_then(|_| Counter::of(selected, self.plan.liveness, inst, body));
-        let trips = counter.as_ref().and_then(|counter| counter.trips(selected));
-        let most = trips
-            .unwrap_or(u64::MAX)
-            .min((MOST_COPIES / self.copies).into());
-        let copies = self.affordable_copies(body, unroll.unwrap_or(1).min(most as u32));
-
-        self.start_loop(this, top);
-        if copies == 1 || trips.is_some_and(|trips| trips.is_multiple_of(copies.into())) {
-            self.bodies(this, top, copies, false);
-        } else if let Some(counter) = &counter
-            && let Some(reach) = counter.reach(copies)
-        {
-            let rest = Label {
-                kind: "rest",
-                ..top
-            };
-            let has_enough = self.is_further_than(counter, reach);
-            self.jump_if("@!", has_enough, rest);
-            self.bodies(this, top, copies, false);
-            self.jump(this.end);
-            self.start_loop(this, rest);
-            self.bodies(this, rest, 1, false);
-        } else {
-            self.bodies(this, top, copies, true);
+        self.text.place(top);
+        self.fresh_loop = Some(inst);
+        if unroll.is_some() {
+            put!(self, ".pragma \"nounroll\"");
         }
-        self.place(this.end);
+        let outer_copies = self.copies;
+        let copies = self.affordable_copies(body, unroll.unwrap_or(1));
+        self.copies *= copies;
+        for copy in 1..=copies {
+            self.region(body, &[]);
+            if !self.text.is_reachable() {
+                break;
+            }
+            match (self.end_trip(body, &data.results), copy == copies) {
+                (Operand::Immediate(_, 0), _) => break,
+                (Operand::Immediate(..), false) => {}
+                (Operand::Immediate(..), true) => self.jump(top),
+                (again, false) => self.jump_if("@!", again, end),
+                (again, true) => self.jump_if("@", again, top),
+            }
+        }
+        self.copies = outer_copies;
+        self.place(end);
     }
 
-    fn affordable_copies(&mut self, body: Region, wanted: u32) -> u32 {
+    fn affordable_copies(&mut self, body: Region, factor: u32) -> u32 {
+        let wanted = factor.min(MOST_COPIES / self.copies);
         if wanted <= 1 {
             return 1;
         }
@@ -98,63 +79,15 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
-    fn start_loop(&mut self, this: Loop<'a>, top: Label) {
-        self.text.place(top);
-        self.fresh_loop = Some(this.inst);
-        if this.is_unrolled_here {
-            put!(self, ".pragma \"nounroll\"");
-        }
-    }
-
-    /// Copies of the body, of which the last goes back to `top`.
-    fn bodies(&mut self, this: Loop<'a>, top: Label, copies: u32, tests_each: bool) {
-        let outer_copies = self.copies;
-        // With one for what is left over.
-        self.copies *= copies + u32::from(copies > 1);
-        for copy in 1..=copies {
-            self.region(this.body, &[]);
-            if !self.text.is_reachable() {
-                break;
-            }
-            match (self.end_trip(this), copy == copies) {
-                (Operand::Immediate(_, 0), _) => break,
-                (Operand::Immediate(..), true) => self.jump(top),
-                (again, true) => self.jump_if("@", again, top),
-                (again @ Operand::Register(_), false) if tests_each => {
-                    self.jump_if("@!", again, this.end);
-                }
-                (_, false) => {}
-            }
-        }
-        self.copies = outer_copies;
-    }
-
     /// Gives the loop's parameters their next values, and returns the condition for another trip.
-    fn end_trip(&mut self, this: Loop<'a>) -> Operand<'a> {
-        let args = &self.function.regions[this.body].terminator.args;
+    fn end_trip(&mut self, body: Region, results: &[Value]) -> Operand<'a> {
+        let args = &self.function.regions[body].terminator.args;
         let mut again = self.operand(args[0]);
-        let moves = self.moves(this.results, &args[1..]);
+        let moves = self.moves(results, &args[1..]);
         if moves.iter().any(|moved| moved.overwrites(again)) {
             again = self.duplicate(Type::BOOL, again);
         }
         self.perform(moves);
         again
-    }
-
-    fn is_further_than(&mut self, counter: &Counter, reach: u64) -> Operand<'a> {
-        let (mut low, mut high) = (self.operand(counter.param), self.operand(counter.limit));
-        if counter.step < 0 {
-            (low, high) = (high, low);
-        }
-        let (name, unsigned) = (arithmetic_name(counter.ty), counter.ty.unsigned());
-        let is_before = compute!(self, Width::Pred, "setp.lt.{name}", "{low}, {high}");
-        let distance = compute!(self, Width::of(unsigned), "sub.{name}", "{high}, {low}");
-        let is_far = compute!(
-            self,
-            Width::Pred,
-            "setp.gt.{unsigned}",
-            "{distance}, {reach}"
-        );
-        compute!(self, Width::Pred, "and.pred", "{is_before}, {is_far}")
     }
 }

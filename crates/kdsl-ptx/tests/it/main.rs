@@ -2,8 +2,10 @@
 
 mod builder;
 mod control;
+mod interpreter;
 mod machine;
 mod memories;
 mod ops;
+mod random_regions;
 mod records;
 mod selection;

@@ -5,6 +5,7 @@ use kdsl_ir::{End, Function, Inst, Op, Region, Type, Value};
 use rustc_hash::FxHashSet;
 
 use super::Code;
+use crate::analysis::uniform::Uniform;
 
 /// The loop repeats while its counter, or the counter's next value, is before `limit`.
 pub struct Counter {
@@ -71,6 +72,13 @@ impl Counter {
             .iter()
             .all(|end| (least..=greatest).contains(end))
             .then_some(repeats + 1)
+    }
+
+    /// Whether every thread of a block counts alike.
+    pub fn is_uniform(&self, function: &Function, inst: Inst, uniform: &Uniform) -> bool {
+        [function.insts[inst].args[self.index], self.step, self.limit]
+            .into_iter()
+            .all(|value| uniform.contains(function, value))
     }
 
     /// How far the counter moves in `steps` steps, or all ones if that overflows.

@@ -13,6 +13,7 @@ use kdsl_ir::{
     Value,
 };
 
+use crate::analysis::uniform::Uniform;
 use copy::Copier;
 use counter::Counter;
 
@@ -27,18 +28,15 @@ struct Code<'a> {
 }
 
 pub fn run(kernel: &mut Kernel, target: Target) {
-    if !super::has(kernel, |data| {
-        matches!(
-            data.kind,
-            InstKind::Loop {
-                unroll: Some(2..),
-                ..
-            }
-        )
-    }) {
+    let has_factor = |data: &InstData| match data.kind {
+        InstKind::Loop { unroll, .. } => unroll > Some(1),
+        _ => false,
+    };
+    if !super::has(kernel, has_factor) {
         return;
     }
     let function = &mut kernel.function;
+    let uniform = Uniform::new(function);
     let mut allowance = GROWTH;
     for region in function.reached_regions().collect::<Vec<_>>() {
         let old = std::mem::take(&mut function.regions[region].insts);
@@ -48,7 +46,7 @@ pub fn run(kernel: &mut Kernel, target: Target) {
             span: Span::default(),
         };
         for inst in old {
-            if unroll(&mut code, inst, &mut allowance).is_none() {
+            if unroll(&mut code, inst, &uniform, target, &mut allowance).is_none() {
                 code.insts.push(inst);
             }
         }
@@ -58,7 +56,13 @@ pub fn run(kernel: &mut Kernel, target: Target) {
     super::simplify::run(kernel, target);
 }
 
-fn unroll(code: &mut Code, inst: Inst, allowance: &mut usize) -> Option<()> {
+fn unroll(
+    code: &mut Code,
+    inst: Inst,
+    uniform: &Uniform,
+    target: Target,
+    allowance: &mut usize,
+) -> Option<()> {
     let InstKind::Loop {
         body,
         unroll: Some(factor @ 2..),
@@ -68,7 +72,21 @@ fn unroll(code: &mut Code, inst: Inst, allowance: &mut usize) -> Option<()> {
     };
     let counter = Counter::find(code.function, body)?;
     let trips = counter.trips(code.function, inst);
-    let size = copyable_size(code.function, body, trips.is_some())?;
+    let factor = trips.map_or(factor, |trips| trips.min(factor.into()) as u32);
+    let is_uniform = counter.is_uniform(code.function, inst, uniform);
+    let can_split = |kind: &InstKind| match kind {
+        InstKind::Loop { .. } => false,
+        // ptxas serialises `wgmma` where run-time branches choose the loop that it starts in.
+        kind if kind.is_tied_asm() && target.specific => trips.is_some(),
+        // Threads meet at these, so none may be in the main loop while others are in the rest.
+        InstKind::BlockBarrier
+        | InstKind::WarpBarrier
+        | InstKind::Shuffle(_)
+        | InstKind::Vote(_)
+        | InstKind::Asm(_) => is_uniform,
+        _ => true,
+    };
+    let size = size_if_all(code.function, body, &can_split)?;
     *allowance = allowance.checked_sub(size * factor as usize)?;
 
     let InstData {
@@ -155,21 +173,18 @@ fn copies(
     region
 }
 
-/// `None` for a body with a loop in it, and for one in which threads must meet unless all of them
-/// take the same number of trips: some would be in the main loop and some in the rest.
-fn copyable_size(function: &Function, region: Region, is_uniform: bool) -> Option<usize> {
-    let size = |&inst: &Inst| match &function.insts[inst].kind {
-        InstKind::Loop { .. } => None,
-        InstKind::BlockBarrier
-        | InstKind::WarpBarrier
-        | InstKind::Shuffle(_)
-        | InstKind::Vote(_)
-        | InstKind::Asm(_) => is_uniform.then_some(1),
-        kind => kind
+/// How many instructions a region has at any depth, if each is `accepted`.
+fn size_if_all(
+    function: &Function,
+    region: Region,
+    accepted: &impl Fn(&InstKind) -> bool,
+) -> Option<usize> {
+    let size = |&inst: &Inst| -> Option<usize> {
+        let kind = Some(&function.insts[inst].kind).filter(|kind| accepted(kind))?;
+        let nested = kind
             .regions()
-            .map(|nested| copyable_size(function, nested, is_uniform))
-            .chain([Some(1)])
-            .sum(),
+            .map(|nested| size_if_all(function, nested, accepted));
+        nested.chain([Some(1)]).sum()
     };
     function.regions[region].insts.iter().map(size).sum()
 }
