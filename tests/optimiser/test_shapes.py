@@ -18,14 +18,14 @@ FLAGS = re.DOTALL | re.MULTILINE
 each_file = pytest.mark.parametrize("source", sorted(HERE.glob("*.kdsl")), ids=lambda p: p.stem)
 
 
-def kdsl(*arguments):
+def kdsl(*arguments: str | Path) -> str:
     done = subprocess.run([KDSL, *arguments], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
 
 
 @each_file
-def test_shape(source):
+def test_shape(source: Path) -> None:
     ptx = kdsl("build", source, "--arch=sm_90", "--no-verify", "-o", "-")
     bodies = dict(re.findall(r"\.entry (\w+).*?^\{$(.*?)^\}$", ptx, FLAGS))
     claims = re.findall(r"^//= (\d+) ([^\n]+)(?=.*?^kernel (\w+))", source.read_text(), FLAGS)
@@ -36,7 +36,7 @@ def test_shape(source):
 
 
 @each_file
-def test_results(source):
+def test_results(source: Path) -> None:
     assert re.search(r"[1-9]\d* passed, 0 failed", kdsl("test", "--unchecked", source))
 
 
@@ -47,11 +47,11 @@ def test_results(source):
         "s[i] = 0; s[i ^ 1] = i; s[i] = 1; sync_block(); out[i] = s[i];",
     ],
 )
-def test_a_checked_build_keeps_the_accesses_that_race(tmp_path, body):
+def test_a_checked_build_keeps_the_accesses_that_race(tmp_path: Path, body: str) -> None:
     source = tmp_path / "race.kdsl"
     source.write_text(f"""
         #[block(64)] #[grid(1)]
         kernel k(out: &mut [u32; 64]) {{ shared s: [u32; 64]; let i = thread_idx.x; {body} }}""")
-    command = [KDSL, "run", source, "--device=cpu"]
+    command = [KDSL, "run", str(source), "--device=cpu"]
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert "error[race]" in done.stderr
