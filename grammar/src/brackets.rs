@@ -115,19 +115,39 @@ fn next_closer(tokens: &[Lexeme]) -> Option<Token> {
 
 /// Where the braces do not add up, indentation tells which one is at fault.
 fn balance_braces(tokens: &mut Vec<Lexeme>, text: &str, errors: &mut Vec<Diagnostic>) -> bool {
-    let Some(fault) = brace_fault(tokens, text) else {
+    let depth = tokens
+        .iter()
+        .try_fold(0usize, |depth, lexeme| match lexeme.token {
+            Token::OpenBrace => Some(depth + 1),
+            Token::CloseBrace => depth.checked_sub(1),
+            _ => Some(depth),
+        });
+    if depth == Some(0) {
+        return true;
+    }
+    let indents = indents(tokens, text);
+    let Some(fault) = brace_fault(tokens, &indents) else {
         return true;
     };
     let culprit = tokens[fault];
     if culprit.token == Token::OpenBrace {
         errors.push(unclosed(culprit, text));
-        let indents = indents(tokens, text);
         let is_outside =
             |&at: &usize| indents[at].starts_line && indents[at].width <= indents[fault].width;
         let end = (fault + 1..tokens.len())
             .find(is_outside)
             .unwrap_or(tokens.len());
-        tokens.insert(end, closing_brace(tokens[end - 1].span));
+        // The block takes the blank lines after it, where an editor's cursor may be.
+        let next = tokens
+            .get(end)
+            .map_or(text.len() as u32, |next| next.span.start);
+        tokens.insert(
+            end,
+            closing_brace(Span {
+                end: next,
+                ..culprit.span
+            }),
+        );
     } else {
         errors.push(stray(culprit, text));
         tokens.remove(fault);
@@ -137,8 +157,7 @@ fn balance_braces(tokens: &mut Vec<Lexeme>, text: &str, errors: &mut Vec<Diagnos
 }
 
 /// The brace that most likely lacks its partner, if any does.
-fn brace_fault(tokens: &[Lexeme], text: &str) -> Option<usize> {
-    let indents = indents(tokens, text);
+fn brace_fault(tokens: &[Lexeme], indents: &[Indent]) -> Option<usize> {
     let mut open = Vec::new();
     // The first braces that are paired with one further out than themselves.
     let (mut deep_opener, mut deep_closer) = (None, None);

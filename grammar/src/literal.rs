@@ -144,6 +144,12 @@ fn bad_suffix(number: &str, suffix: &str, is_float: bool, span: Span) -> Diagnos
         Some(ty) => format!(
             "write `{number}{zero}`, which takes the type that its place needs, or `{number}{zero}{ty}`"
         ),
+        None if number == "0" && suffix.starts_with(['X', 'O', 'B']) => {
+            "a prefix is in lower case: `0x`, `0o` or `0b`".to_owned()
+        }
+        None if number.starts_with("0x") && suffix.starts_with(['p', 'P']) => {
+            "floats are decimal; for exact bits, write `bitcast::<f32>(0x3F80_0000u32)`".to_owned()
+        }
         None if is_float => "a float's suffix is `f16`, `bf16`, `f32` or `f64`".to_owned(),
         None => "a suffix is the name of a number type, as in `3u32` or `2f32`".to_owned(),
     };

@@ -42,8 +42,14 @@ pub fn scrub(tokens: &mut Vec<Lexeme>, text: &str, errors: &mut Vec<Diagnostic>)
         (Vec::with_capacity(tokens.len()), Vec::new(), Vec::new());
     let mut at = 0;
     while let Some(&lexeme) = tokens.get(at) {
-        let mut rest_of_line =
-            (at + 1..tokens.len()).take_while(|&next| !starts_line(tokens, next, text));
+        if !matches!(lexeme.token, Token::Hash | Token::Unknown) {
+            kept.push(lexeme);
+            at += 1;
+            continue;
+        }
+        let mut rest_of_line = (at + 1..tokens.len()).take_while(|&next| {
+            !starts_line(tokens, next, text) || tokens[next - 1].text(text) == "\\"
+        });
         let written = lexeme.text(text);
         let mut last = at;
         if starts_directive(tokens, at, text) {
@@ -55,8 +61,6 @@ pub fn scrub(tokens: &mut Vec<Lexeme>, text: &str, errors: &mut Vec<Diagnostic>)
                 errors.push(directive(line, text));
             }
             removed.extend(&tokens[at..=last]);
-        } else if lexeme.token != Token::Unknown {
-            kept.push(lexeme);
         } else if written.chars().all(is_invisible) {
             spaces.push(lexeme);
         } else if is_curly_quote(written) {

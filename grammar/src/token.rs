@@ -265,7 +265,14 @@ fn number(lexer: &mut Lexer<Token>) {
         let is_c_float = rest
             .strip_prefix('f')
             .is_some_and(|rest| !rest.starts_with(is_word));
-        if is_c_float || !rest.starts_with(|c: char| c == '.' || c == '_' || c.is_alphabetic()) {
+        let has_exponent = matches!(
+            rest.as_bytes(),
+            [b'e' | b'E', b'0'..=b'9', ..] | [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..]
+        );
+        if is_c_float
+            || has_exponent
+            || !rest.starts_with(|c: char| c == '.' || c == '_' || c.is_alphabetic())
+        {
             lexer.bump(1);
             bump_while(lexer, |c| c.is_ascii_digit() || c == '_');
         }

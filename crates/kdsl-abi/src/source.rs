@@ -56,7 +56,11 @@ pub struct SourceMap {
 impl SourceMap {
     pub fn add(&mut self, name: &str, text: &str, is_library: bool) -> FileId {
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-        let text = text.replace("\r\n", "\n").replace('\r', "\n");
+        let text = if text.contains('\r') {
+            text.replace("\r\n", "\n").replace('\r', "\n")
+        } else {
+            text.to_owned()
+        };
         let line_ends = text.match_indices('\n').map(|(at, _)| at as u32 + 1);
         let line_starts = std::iter::once(0).chain(line_ends).collect();
         self.files.push(SourceFile {

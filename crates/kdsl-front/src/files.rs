@@ -3,16 +3,12 @@
 use std::io;
 use std::path::Path;
 
-use kdsl_abi::{Diagnostic, FileId, SourceMap, Span};
-use kdsl_grammar::ast::{ExprKind, GenericArg, Ident, ItemId, ItemKind, Symbol};
+use kdsl_abi::{Diagnostic, FileId};
+use kdsl_grammar::ast::{GenericArg, Ident, ItemId, ItemKind, Symbol};
 use kdsl_grammar::{parse_file, parse_generic_arg};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Builtin, Program};
-
-// The library modules that implement built-ins.
-const FLOAT_MODULE: &str = "float";
-const MATH_MODULE: &str = "math";
+use crate::{Program, add_source, library};
 
 /// Gives the files that a program imports.
 pub trait Loader {
@@ -98,9 +94,12 @@ pub fn read_all(
         reader.add_define(name, value);
     }
     reader.follow_imports();
-    reader.add_intrinsics(FLOAT_MODULE);
-    if reader.mentions_math() {
-        reader.add_intrinsics(MATH_MODULE);
+    // In this order, since the math functions may need the other module.
+    if library::needs_math(&reader.program.ast) {
+        reader.add_intrinsics(library::MATH_MODULE);
+    }
+    if library::needs_float(&reader.program.ast) {
+        reader.add_intrinsics(library::FLOAT_MODULE);
     }
     reader.files
 }
@@ -201,7 +200,7 @@ impl Reader<'_> {
         if !self.files.modules.contains_key(&module) {
             let name = self.program.ast.spelling(module.name);
             let source = if module.is_library {
-                library_source(name)
+                library::source(name)
             } else {
                 self.loader.load(name)
             };
@@ -233,56 +232,6 @@ impl Reader<'_> {
         }
         self.follow_imports();
     }
-
-    fn mentions_math(&self) -> bool {
-        let ast = &self.program.ast;
-        let segments = ast.paths.values().filter_map(|path| path.segments.last());
-        let methods = ast.exprs.values().filter_map(|expr| match &expr.kind {
-            ExprKind::MethodCall { method, .. } => Some(method),
-            _ => None,
-        });
-        let mut names = segments
-            .chain(methods)
-            .map(|segment| ast.spelling(segment.name.symbol));
-        names.any(|name| matches!(Builtin::from_name(name), Some(Builtin::Math(_))))
-    }
-}
-
-/// Adds a file to `sources`. Of one that is not UTF-8 it adds the start, for the error to show.
-pub fn add_source(
-    sources: &mut SourceMap,
-    name: &str,
-    bytes: &[u8],
-    is_library: bool,
-) -> Result<FileId, Box<Diagnostic>> {
-    let text = readable_text(bytes);
-    let file = sources.add(name, text.unwrap_or_else(|start| start), is_library);
-    let end = sources.file(file).text.len() as u32;
-    text.map(|_| file).map_err(|_| {
-        Box::new(not_utf8(
-            name,
-            bytes,
-            Span {
-                file,
-                start: end,
-                end,
-            },
-        ))
-    })
-}
-
-/// The library modules that a program can import, each with its source.
-pub fn importable_modules() -> impl Iterator<Item = (&'static str, &'static str)> {
-    kdsl_std::MODULES
-        .iter()
-        .copied()
-        .filter(|(module, _)| !is_internal(module))
-}
-
-/// Whether only the library can import `std::MODULE`.
-pub fn is_internal(module: &str) -> bool {
-    let is_math = module.split('_').next() == Some(MATH_MODULE);
-    [FLOAT_MODULE, "tile"].contains(&module) || is_math || module.starts_with("hopper_")
 }
 
 pub fn library_module(name: Ident) -> ModuleName {
@@ -290,30 +239,4 @@ pub fn library_module(name: Ident) -> ModuleName {
         is_library: true,
         name: name.symbol,
     }
-}
-
-fn library_source(module: &str) -> io::Result<Source> {
-    let text = kdsl_std::source(module).ok_or(io::ErrorKind::NotFound)?;
-    Ok(Source {
-        name: format!("std/{module}.kdsl"),
-        bytes: text.into(),
-    })
-}
-
-/// The text, or else as much of its start as is UTF-8.
-fn readable_text(bytes: &[u8]) -> Result<&str, &str> {
-    // Spans have 32 bits, and UTF-16 with no byte-order mark may pass for UTF-8 full of zeros.
-    if u32::try_from(bytes.len()).is_err() || bytes.iter().take(2).any(|&byte| byte == 0) {
-        return Err("");
-    }
-    str::from_utf8(bytes).map_err(|_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()))
-}
-
-fn not_utf8(name: &str, bytes: &[u8], at: Span) -> Diagnostic {
-    if u32::try_from(bytes.len()).is_err() {
-        return Diagnostic::error("syntax", format!("`{name}` is larger than 4 GiB"));
-    }
-    Diagnostic::error("syntax", format!("`{name}` is not UTF-8 text"))
-        .label(at, "the next byte is not UTF-8")
-        .help("save the file with the UTF-8 encoding")
 }

@@ -160,7 +160,12 @@ fn explanation(name: &str) -> Option<&'static str> {
         "crate" | "super" => {
             "a path starts with a module, which is named after its file and imported with `use`"
         }
-        "math" => "`exp`, `sqrt`, `PI` and the like are built in, and need no prefix",
+        "nullptr" | "NULL" => "kdsl has no pointers: a reference always names a place",
+        "constexpr" => {
+            "remove it: an `if` on a known condition compiles only the side that is taken"
+        }
+        "std" => "a path is joined by `::`, as in `std::sort::sort`",
+        "math" | "core" => "`exp`, `sqrt`, `PI` and the like are built in, and need no prefix",
         _ => return None,
     })
 }

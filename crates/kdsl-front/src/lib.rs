@@ -6,9 +6,11 @@
 mod attributes;
 mod builtin;
 mod defines;
+mod encoding;
 mod files;
 pub mod foreign;
 mod kernel_name;
+mod library;
 mod namespace;
 mod program;
 mod resolve;
@@ -18,7 +20,9 @@ use kdsl_abi::Diagnostic;
 
 pub use attributes::known_attributes;
 pub use builtin::{Builtin, Fast, Math};
-pub use files::{Loader, NoFiles, Source, add_source, importable_modules};
+pub use encoding::add_source;
+pub use files::{Loader, NoFiles, Source};
+pub use library::importable_modules;
 pub use program::{Binding, Define, Definition, Program, Resolution, Target};
 
 /// The most errors that are reported. Past it no way out is sought, since a search reads every name.

@@ -9,8 +9,12 @@ use kdsl_abi::{Diagnostic, FileId};
 use kdsl_grammar::ast::{Ast, Ident, Import, ItemKind, Symbol};
 use rustc_hash::FxHashMap;
 
-use crate::files::{File, Files, ModuleName, importable_modules, is_internal, library_module};
-use crate::{Binding, Target, suggest};
+use crate::files::{File, Files, ModuleName, library_module};
+use crate::library::{implements_builtins, importable_modules, is_internal};
+use crate::{Binding, Builtin, Target, suggest};
+
+const BUILT_IN: &str =
+    "`exp`, `sqrt`, `min`, `swap`, `PI` and the like are built in, and need no import";
 
 pub struct Namespaces<'a> {
     pub files: &'a Files,
@@ -227,7 +231,7 @@ impl<'a> Namespaces<'a> {
             }
             _ => (
                 import.path[0],
-                self.sibling(ast, import.path[0])?,
+                self.sibling(ast, &import.path)?,
                 &import.path[1..],
             ),
         };
@@ -252,7 +256,9 @@ impl<'a> Namespaces<'a> {
         Ok(target)
     }
 
-    fn sibling(&self, ast: &Ast, name: Ident) -> Result<FileId, Failure> {
+    /// The file that the first name of a `use` stands for.
+    fn sibling(&self, ast: &Ast, path: &[Ident]) -> Result<FileId, Failure> {
+        let name = path[0];
         let is_library = self.file(name.span.file).is_library;
         let spelling = ast.spelling(name.symbol);
         let problem = match self.files.modules.get(&ModuleName {
@@ -274,11 +280,18 @@ impl<'a> Namespaces<'a> {
                 "`fast::exp` and the like are built in: write the whole path where you call one"
                     .to_owned()
             }
-            _ if kdsl_std::source(spelling).is_some() => {
+            _ if implements_builtins(spelling) => BUILT_IN.to_owned(),
+            _ if importable_modules().any(|(module, _)| module == spelling) => {
                 format!("for the library's module, write `std::{spelling}`")
             }
+            _ if let [_, .., file, _] = path => {
+                let file = ast.spelling(file.symbol);
+                format!(
+                    "there are no folders of modules: put `{file}.kdsl` beside this file, and start the path at `{file}`"
+                )
+            }
             _ => format!(
-                "create `{spelling}.kdsl` in the same folder, and mark what it exports `pub`"
+                "a module is one file, never a folder: create `{spelling}.kdsl` beside this file, and mark what it exports `pub`"
             ),
         };
         let error = Diagnostic::error(
@@ -304,12 +317,10 @@ fn unknown_library(spelling: &str, name: Ident) -> Diagnostic {
         format!("the library has no module `{spelling}`"),
     )
     .label(name.span, "not in `std`");
-    if is_internal(spelling) || matches!(spelling, "f32" | "f64" | "cmp" | "mem") {
-        return error.help(
-            "`exp`, `sqrt`, `min`, `swap`, `PI` and the like are built in, and need no import",
-        );
+    let is_builtin = implements_builtins(spelling) || Builtin::from_name(spelling).is_some();
+    if is_builtin || matches!(spelling, "f32" | "f64" | "cmp" | "mem") {
+        return error.help(BUILT_IN);
     }
-
     suggest::near_or_all(
         error,
         spelling,

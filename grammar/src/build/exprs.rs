@@ -4,7 +4,7 @@ use kdsl_abi::Span;
 
 use super::Builder;
 use crate::ast::*;
-use crate::literal;
+use crate::{literal, syntax_error};
 
 /// The arguments of a call, and its closing parenthesis.
 pub type Arguments = (Vec<ExprId>, Span);
@@ -60,7 +60,15 @@ impl Builder<'_> {
     }
 
     pub fn unary(&mut self, start: Span, op: UnaryOp, operand: ExprId) -> ExprId {
-        self.expr(ExprKind::Unary(op, operand), start.to(self.span(operand)))
+        let span = start.to(self.span(operand));
+        // Two negations are well formed, but C's `a[--i]` would silently read `a[i]`.
+        if self.text(span).starts_with("--") {
+            let error = syntax_error("kdsl has no `--`")
+                .label(span, "this negates twice, and changes nothing");
+            self.errors
+                .push(error.help("write `x -= 1;` as a statement of its own"));
+        }
+        self.expr(ExprKind::Unary(op, operand), span)
     }
 
     pub fn borrow(&mut self, start: Span, mutable: bool, place: ExprId) -> ExprId {

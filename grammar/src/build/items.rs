@@ -17,29 +17,37 @@ pub struct Signature {
 }
 
 impl Builder<'_> {
-    /// The item's span starts after its attributes.
-    pub fn item(
-        &mut self,
-        attributes: Vec<Attribute>,
-        public: Option<Span>,
-        (kind, span): (ItemKind, Span),
-    ) -> ItemId {
-        let span = public.unwrap_or(span).to(span);
+    pub fn item(&mut self, kind: ItemKind, span: Span) -> ItemId {
         self.ast.items.push(Item {
             kind,
-            attributes,
-            public: public.is_some(),
+            attributes: Vec::new(),
+            public: false,
             span,
         })
     }
 
-    pub fn function(
-        &self,
-        start: Span,
-        signature: Signature,
-        body: Body,
-        end: Span,
-    ) -> (ItemKind, Span) {
+    /// The item's span starts after its attributes.
+    pub fn with_prefix(
+        &mut self,
+        attributes: Vec<Attribute>,
+        public: Option<Span>,
+        id: ItemId,
+    ) -> ItemId {
+        let item = &mut self.ast.items[id];
+        item.attributes = attributes;
+        if let Some(public) = public {
+            item.public = true;
+            item.span = public.to(item.span);
+            if item.name().is_none() && !matches!(item.kind, ItemKind::Use(_)) {
+                let error = syntax_error("this item has no name to export")
+                    .label(public, "not allowed here");
+                self.errors.push(error.help("remove `pub`"));
+            }
+        }
+        id
+    }
+
+    pub fn function(&mut self, start: Span, signature: Signature, body: Body, end: Span) -> ItemId {
         let Signature {
             name,
             generics,
@@ -55,7 +63,7 @@ impl Builder<'_> {
             result,
             body,
         };
-        (ItemKind::Function(function), start.to(end))
+        self.item(ItemKind::Function(function), start.to(end))
     }
 
     pub fn receiver(&mut self, name: Span, by_reference: bool, mutable: bool) -> Receiver {
@@ -75,9 +83,9 @@ impl Builder<'_> {
         }
     }
 
-    pub fn test(&mut self, start: Span, name_span: Span, body: ExprId) -> (ItemKind, Span) {
+    pub fn test(&mut self, start: Span, name_span: Span, body: ExprId) -> ItemId {
         let name = self.string(name_span);
-        (
+        self.item(
             ItemKind::Test {
                 name,
                 name_span,
@@ -87,12 +95,7 @@ impl Builder<'_> {
         )
     }
 
-    pub fn static_assert(
-        &mut self,
-        name: Ident,
-        arguments: Arguments,
-        end: Span,
-    ) -> (ItemKind, Span) {
+    pub fn static_assert(&mut self, name: Ident, arguments: Arguments, end: Span) -> ItemId {
         let call = if self.text(name.span) == "static_assert" {
             let (_, callee) = self.shorthand(name);
             self.call(callee, arguments)
@@ -103,7 +106,7 @@ impl Builder<'_> {
             self.errors.push(error);
             self.expr(ExprKind::Error, name.span)
         };
-        (ItemKind::StaticAssert(call), name.span.to(end))
+        self.item(ItemKind::StaticAssert(call), name.span.to(end))
     }
 
     /// Puts `head::` before each import. `head::{self}` is `head` itself.

@@ -3,8 +3,8 @@
 use kdsl_abi::{Diagnostic, Span};
 
 use super::Builder;
+use crate::Node;
 use crate::ast::*;
-use crate::{Node, syntax_error};
 
 /// The statements of a block so far.
 #[derive(Default)]
@@ -56,17 +56,10 @@ impl Builder<'_> {
         Statement { kind, span }
     }
 
-    pub fn expr_statement(&mut self, value: ExprId, semicolon: Span) -> Statement {
-        let span = self.span(value);
-        // Two negations are well formed, but as a statement they would silently do nothing.
-        if self.text(span).starts_with("--") {
-            let error = syntax_error("kdsl has no `--`")
-                .label(span, "this negates twice, and changes nothing");
-            self.errors.push(error.help("write `x -= 1;`"));
-        }
+    pub fn expr_statement(&self, value: ExprId, semicolon: Span) -> Statement {
         Statement {
             kind: StatementKind::Expr(value),
-            span: span.to(semicolon),
+            span: self.span(value).to(semicolon),
         }
     }
 

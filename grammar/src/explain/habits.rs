@@ -3,7 +3,8 @@
 use kdsl_abi::Diagnostic;
 
 use super::Mistake;
-use super::pattern::{find, type_named};
+use super::foreign_types::leading_type;
+use super::pattern::find;
 use crate::syntax_error;
 use crate::token::{Lexeme, Token};
 
@@ -21,8 +22,13 @@ const HABITS: &[[&str; 3]] = &[
     ["^ ... __device__|__forceinline__|__host__", "a function is declared with `fn`",
         "write it like `fn square(x: f32) -> f32 { x * x }`; every call is inlined"],
     ["^ __launch_bounds__", "a kernel's bounds are attributes", "write them like `#[block(256)] #[min_blocks(2)]`"],
-    ["( $type * )", "kdsl has no pointers to cast",
+    ["shared $type $name", "a type comes after the name", "write it like `shared {name}: [{type}; 256];`"],
+    ["let|mut shared $name", "shared memory is declared without `let`", "write it like `shared {name}: [f32; 256];`"],
+    ["shared let|mut", "shared memory is declared with `shared` alone",
+        "write it like `shared tile: [f32; 256];`, which can always be written to"],
+    ["(|< $type * )|>", "kdsl has no pointers to cast",
         "a slice such as `x[i..i + 4]` is one wide access, and `view::<U>(&place)` gives a place another type"],
+    ["kernel void", "a kernel has no result type", "remove `void`"],
     ["<< <", "kdsl has no `<<< >>>`",
         "put `#[block(..)]` and `#[grid(..)]` on the kernel; a `test` launches it with a plain call"],
     ["asm|__asm__ volatile|(|!", "inline PTX is a function of its own",
@@ -30,17 +36,32 @@ const HABITS: &[[&str; 3]] = &[
     // C and C++
     ["^ template", "kdsl has no `template`",
         "generic parameters follow the name: `fn dot<T, const N>(a: [T; N], b: [T; N]) -> T`"],
+    ["typename $name", "a type parameter is a bare name", "write `<{name}>`"],
+    ["< const $type $name", "a type comes after the name", "write `<const {name}>`, or `<const {name}: {type}>`"],
+    ["< $type $name >|,|=", "a generic value is declared with `const`", "write `<const {name}>`, or `<const {name}: {type}>`"],
+    ["fn|kernel <", "generic parameters follow the name", "write it like `fn dot<T, const N>(a: [T; N], b: [T; N]) -> T`"],
+    ["^ using namespace", "kdsl has no namespaces", "built-ins need no import; for the rest, write `use std::sort;`"],
+    ["^ namespace $name", "kdsl has no namespaces", "each file is a module: move these items to `{name}.kdsl`, and write `use {name};`"],
+    ["static_cast < $type|$name >", "a cast comes after the value", "write it like `value as f32`"],
+    ["[ &|= ] (", "a closure's parameters stand between bars", "write it like `|x| x + 1`; it sees the variables around it"],
+    ["fn $name ::", "a method stands in an `impl`", "write `impl {name} { fn .. }`"],
+    ["( void )", "an empty list of parameters is `()`", "remove `void`"],
     ["^ typedef|using", "an alias is declared with `type`", "write it like `type Limbs = [u32; 8];`"],
     ["^ class|union $name", "kdsl has only `struct`",
         "write it like `struct Point { x: f32, y: f32 }`; `bitcast` reinterprets a value"],
     ["^ for ( ... ;", "kdsl has no C-style `for`",
         "write `for i in 0..N { .. }`, which is unrolled, or `loop i in 0..n { .. }`, which stays a loop"],
+    ["^ for $name =", "kdsl has no C-style `for`",
+        "write `for {name} in 0..N { .. }`, which is unrolled, or `loop {name} in 0..n { .. }`, which stays a loop"],
+    ["^ for ( $name|const ... $name : $name )", "a `for` takes its values after `in`", "write `for item in {name} { .. }`"],
     ["^ do {", "kdsl has no `do`", "write `loop { ..; if !cond { break; } }`"],
     ["^ switch", "kdsl has no `switch`", "write `if x == 0 { .. } else if x == 1 { .. } else { .. }`"],
     ["^ goto $name", "kdsl has no `goto`", "leave a labelled block: `'done: { .. break 'done; .. }`"],
     ["^ void|$type $name (", "a function starts with `fn`, and its result type comes last",
         "write it like `fn {name}(x: f32) -> f32 { .. }`"],
-    ["^ const|constexpr ... $type $name =|[", "a type comes after the name",
+    ["^ static|inline|constexpr ... void|$type $name (", "a function starts with `fn`, and its result type comes last",
+        "write it like `fn {name}(x: f32) -> f32 { .. }`"],
+    ["^ const|constexpr|static ... $type $name =|[", "a type comes after the name",
         "write `let {name}: {type} = ..;`, or `const {name}: {type} = ..;` if the value is known"],
     ["$type * ... $name ,|)|=|;", "kdsl has no pointers",
         "a buffer is a reference to an array: `{name}: &[{type}; n]`, or `{name}: &mut [{type}; n]` to write to it"],
@@ -49,12 +70,14 @@ const HABITS: &[[&str; 3]] = &[
     ["^ $type $name =|;|,|$name", "a variable is declared with `let`, and its type comes after the name",
         "write `let mut {name}: {type} = ..;`, without `mut` if it never changes"],
     ["^ auto|var $name", "a variable is declared with `let`", "write `let mut {name} = ..;`"],
+    ["^ const auto $name", "a variable is declared with `let`", "write `let {name} = ..;`"],
     ["( $type ) $name|$number|!", "a cast comes after the value", "write `value as {type}`"],
     ["$type $name ,|)|;|=|[", "a type comes after the name", "write `{name}: {type}`"],
+    ["unsigned|signed|long|short $type", "a type's name is one word", "write `{type}`"],
     ["const $type", "a type comes after the name, with no `const`",
         "write `x: {type}`, or `x: &[{type}; n]` for a buffer that is only read"],
     ["+ +", "kdsl has no `++`", "write `x += 1;` as a statement of its own"],
-    ["- - ;|)|]", "kdsl has no `--`", "write `x -= 1;` as a statement of its own"],
+    ["- -", "kdsl has no `--`", "write `x -= 1;` as a statement of its own"],
     ["? ... :", "kdsl has no `?:`", "write `if cond { a } else { b }`, or `select(cond, a, b)`"],
     ["~", "kdsl has no `~`", "write `!x`, which flips every bit of an integer"],
     ["= { $number|$name ,", "an array is written in square brackets", "write `[a, b, c]`, or `[0; N]` to repeat a value"],
@@ -75,9 +98,18 @@ const HABITS: &[[&str; 3]] = &[
         "write `impl {name} { .. }`; methods named `add`, `sub`, `mul`, `div` and `neg` give it the operators"],
     ["where $name", "generic parameters have no bounds", "remove the `where` clause: a body is checked for each use"],
     [": impl|dyn", "kdsl has no traits", "take a generic parameter, also for a closure: `fn apply<F>(f: F)`"],
+    ["-> impl", "kdsl has no traits", "write `-> _`, which takes the result type from the body"],
+    [": fn (", "a function has no type that can be written", "take a generic parameter: `fn apply<F>(f: F)`"],
+    ["self :", "`self` takes no type", "write `self`, `&self` or `&mut self`"],
+    ["# [ test", "a test is an item of its own", "write `test \"what it shows\" { .. }`"],
+    ["# [ cfg ( test", "a test is an item of its own", "write `test \"what it shows\" { .. }`, which only `kdsl test` runs"],
+    ["# [ kernel", "a kernel is declared with `kernel`", "write it like `#[block(256)] kernel clear(x: &mut [f32; 256]) { .. }`"],
+    ["# [ $name =|[|::|,", "this is not the form of an attribute", "write it like `#[may_alias]` or `#[block(256)]`"],
+    ["pub #", "attributes come before `pub`", "move `pub` after them"],
     ["if|while let", "kdsl has no patterns that can fail", "test the value with `==`"],
     ["const fn", "kdsl has no `const fn`", "write `fn`: any function can run at compile time"],
     ["kernel fn", "a kernel is not also a `fn`", "remove `fn`"],
+    ["fn kernel $name", "a kernel is not also a `fn`", "remove `fn`"],
     ["^ mod $name", "kdsl has no `mod`", "write `use {name};` to use `{name}.kdsl` beside this file"],
     ["^ static", "kdsl has no `static`", "write `const` for a table, or `shared` for memory that a block shares"],
     ["^ unsafe {", "kdsl has no `unsafe`", "remove it"],
@@ -99,153 +131,46 @@ const HABITS: &[[&str; 3]] = &[
     ["^ import|from $name", "a module is imported with `use`", "write it like `use std::sort;`"],
     ["^ elif", "kdsl has no `elif`", "write `else if`"],
     ["and|or|not", "kdsl has no `{name}`", "the logical operators are `&&`, `||` and `!`"],
+    ["lambda $name|:", "kdsl has no `lambda`", "write a closure, as in `|x| x + 1`"],
+    // Several languages
+    ["= >", "kdsl has no `=>`", "a closure is written `|x| x + 1`, and a result type follows `->`"],
+    ["==|!= =", "kdsl has no `===` or `!==`", "write `==` or `!=`"],
+    ["$name : for|while|loop", "a label starts with `'`", "write `'{name}:`, and `break '{name};`"],
+    ["^ $name : =|$type", "a variable is declared with `let`", "put `let` before its name, or `const` outside a function"],
+    ["^ mut", "a variable is declared with `let`", "write it like `let mut x = 1;`"],
+    ["^ const mut", "a constant cannot change", "remove `mut`, or write `let mut` inside a function"],
+    [": mut", "a type does not start with `mut`", "write `x: &mut T` for a reference, or `mut x: T` for a copy that can change"],
+    ["(|, & mut $name :", "`&mut` belongs to the type", "write it like `{name}: &mut [f32; n]`"],
+    ["(|, & $name :", "`&` belongs to the type", "write it like `{name}: &[f32; n]`"],
+    ["& const", "a reference is read-only unless it is `&mut`", "remove `const`"],
+    ["^ for|loop ( $name in", "a loop's head has no parentheses", "write it like `for {name} in 0..n { .. }`"],
+    ["^ for $name ,", "a loop has one variable or pattern", "write `for i in 0..a.len()`, or `for (a, b) in pairs`"],
+    ["^ for|loop ... .. ... step|by $name|$number", "a range takes its step from a method", "write `(a..b).step_by(step)`"],
+    ["^ loop for", "a loop is a `loop` or a `for`", "write `loop i in 0..n { .. }`, which stays a loop"],
+    ["^ else", "this `else` follows no `if`", "put it right after the `}` of its `if`, with no `;` between"],
+    ["else (", "a condition after `else` needs `if`", "write `else if cond { .. }`"],
+    ["^ $name $name ( $name $name", "a function starts with `fn`, and its result type comes last",
+        "write it like `fn twice<T>(x: T) -> T { .. }`"],
+    ["^ $name $name =", "a variable is declared with `let`, and its type comes after the name",
+        "write `let mut {name} = ..;`, without `mut` if it never changes"],
+    ["^ const $name $name =", "a type comes after the name",
+        "write `let {name} = ..;`, or `const {name} = ..;` if the value is known"],
 ];
 
-/// The kdsl type that stands for one of C, CUDA, Rust or NumPy.
-pub fn type_for_foreign_name(name: &str) -> Option<&'static str> {
-    Some(match name {
-        "float" | "float32" => "f32",
-        "double" | "float64" => "f64",
-        "half" | "__half" | "float16" => "f16",
-        "bfloat16" | "nv_bfloat16" | "__nv_bfloat16" => "bf16",
-        "half2" | "__half2" => "[f16; 2]",
-        "float2" => "[f32; 2]",
-        "float3" => "[f32; 3]",
-        "float4" => "[f32; 4]",
-        "double2" => "[f64; 2]",
-        "int2" => "[i32; 2]",
-        "int4" => "[i32; 4]",
-        "uint2" => "[u32; 2]",
-        "uint4" => "[u32; 4]",
-        "char" | "int8_t" | "int8" => "i8",
-        "uchar" | "uint8_t" | "uint8" | "byte" => "u8",
-        "short" | "int16_t" | "int16" => "i16",
-        "ushort" | "uint16_t" | "uint16" => "u16",
-        "isize" | "int32_t" | "int32" => "i32",
-        "usize" | "unsigned" | "uint" | "uint32_t" | "uint32" => "u32",
-        "long" | "ptrdiff_t" | "int64_t" | "int64" => "i64",
-        "size_t" | "ulong" | "uint64_t" | "uint64" => "u64",
-        _ => return None,
-    })
-}
-
 pub fn recognise(mistake: &Mistake) -> Option<Diagnostic> {
-    let listed = HABITS.iter().find_map(|[pattern, title, help]| {
+    HABITS.iter().find_map(|[pattern, title, help]| {
         let matched = &mistake.tokens[find(pattern, mistake)?];
         let fill = |template: &str| fill(template, matched, mistake.text);
         let span = matched[0].span.to(matched[matched.len() - 1].span);
         Some(syntax_error(fill(title)).label(span, "").help(fill(help)))
-    });
-    listed.or_else(|| by_expectation(mistake))
+    })
 }
 
 fn fill(template: &str, matched: &[Lexeme], text: &str) -> String {
-    let words = || {
-        matched
-            .iter()
-            .filter(|lexeme| lexeme.token == Token::Name)
-            .map(|name| name.text(text))
-    };
-    let ty = words().find_map(type_named).unwrap_or_default();
+    let names = matched.iter().filter(|lexeme| lexeme.token == Token::Name);
+    let words: Vec<_> = names.map(|name| name.text(text)).collect();
+    let ty = (0..words.len()).find_map(|start| leading_type(words[start..].iter().copied()));
     template
-        .replace("{name}", words().next_back().unwrap_or_default())
-        .replace("{type}", ty)
-}
-
-/// The habits that show only in what the parser wanted instead.
-fn by_expectation(mistake: &Mistake) -> Option<Diagnostic> {
-    use Token::*;
-    let found = mistake.found()?;
-    let previous = mistake.previous().map(|previous| previous.token);
-    let in_angles = mistake.expects(">") && !mistake.expects("+");
-    let (title, help) = match found.token {
-        Let if mistake.expects("kernel") => {
-            ("`let` cannot stand outside a function", "write `const`")
-        }
-        Const | Type if mistake.expects("asm") => (
-            "an `impl` holds only functions",
-            "move this out of the `impl`, or make it a function",
-        ),
-        Fn | Kernel | Struct | Impl | Use | Test | Asm | Pub if mistake.expects("let") => (
-            "this item cannot stand inside a block",
-            "move it to the top level of the file; a closure can be bound with `let`",
-        ),
-        Colon if in_angles => (
-            "generic parameters have no bounds",
-            "remove the bound: a body is checked for each use. A value is declared as `const N: u32`",
-        ),
-        Plus | Minus | Star | Slash | Percent | Shl if in_angles => (
-            "a generic argument that is computed needs braces",
-            "write it like `f::<{ N / 2 }>(x)`",
-        ),
-        Label if matches!(previous, Some(And | Lt)) => {
-            ("references have no lifetimes", "remove the lifetime")
-        }
-        _ if !mistake.expects("NAME") && find("$name < ... >|>> (|::", mistake).is_some() => (
-            "generic arguments in an expression follow `::`",
-            "write it like `f::<f32, 8>(x)`",
-        ),
-        Eq if matches!(mistake.tokens[0].token, If | While) && mistake.expects("{") => {
-            ("a condition cannot assign", "to compare, write `==`")
-        }
-        _ if is_comparison(&found)
-            && !mistake.expects("NAME")
-            && mistake.tokens[..mistake.at].iter().any(is_comparison) =>
-        {
-            ("comparisons cannot be chained", "write `a < b && b < c`")
-        }
-        Arrow if mistake.expects(".") => (
-            "kdsl has no `->` for fields",
-            "write `.`, which looks through a reference",
-        ),
-        Colon if previous == Some(CloseParen) && mistake.expects("->") => (
-            "a result type follows `->`",
-            "write it like `fn half(x: f32) -> f32`",
-        ),
-        DotDot if mistake.expects("}") && !mistake.expects("NUMBER") => (
-            "a struct literal lists every field",
-            "copy the struct with `let mut`, then assign the fields that differ",
-        ),
-        Unknown if found.text(mistake.text).starts_with('\'') => (
-            "kdsl has no characters or single-quoted strings",
-            "write a character as its number, such as `0x41` for A; strings take double quotes",
-        ),
-        String
-            if mistake
-                .previous()
-                .is_some_and(|b| b.text(mistake.text) == "b") =>
-        {
-            (
-                "kdsl has no byte strings",
-                "write an array of bytes, such as `[0x41u8, 0x42]` for AB",
-            )
-        }
-        Name | Return | Break | Continue | Let | Star | Colon | If | For
-            if is_missing_braces(mistake) =>
-        {
-            (
-                "this body needs braces",
-                "put `{` and `}` around it, even if it is one statement",
-            )
-        }
-        _ => return None,
-    };
-    Some(syntax_error(title).label(found.span, "").help(help))
-}
-
-fn is_comparison(lexeme: &Lexeme) -> bool {
-    use Token::*;
-    matches!(lexeme.token, EqEq | Ne | Lt | Le | Gt | Ge)
-}
-
-fn is_missing_braces(mistake: &Mistake) -> bool {
-    let is_control = matches!(
-        mistake.tokens[0].token,
-        Token::If | Token::For | Token::While | Token::Loop
-    );
-    let has_block = mistake
-        .tokens
-        .get(mistake.length)
-        .is_some_and(|next| next.token == Token::OpenBrace);
-    is_control && !has_block && mistake.expects("{") && !mistake.expects("=")
+        .replace("{name}", words.last().unwrap_or(&""))
+        .replace("{type}", ty.map_or("", |(ty, _)| ty))
 }

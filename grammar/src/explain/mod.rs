@@ -1,5 +1,7 @@
 //! Words a syntax error: as a known habit where one fits, and else by what was expected.
 
+mod expectation;
+mod foreign_types;
 mod habits;
 mod pattern;
 
@@ -8,7 +10,7 @@ use kdsl_abi::{Diagnostic, Span};
 use crate::recover::starts_line;
 use crate::syntax_error;
 use crate::token::{KEYWORDS, Lexeme, Token};
-pub use habits::type_for_foreign_name;
+pub use foreign_types::type_for_foreign_name;
 
 /// The longest text of a token that a message quotes.
 const MAX_QUOTED: usize = 40;
@@ -39,7 +41,9 @@ impl Mistake<'_> {
                 .label(keyword.span, "expected a name")
                 .help(format!("choose another name, such as `{word}_`"));
         }
-        habits::recognise(self).unwrap_or_else(|| self.unexpected())
+        habits::recognise(self)
+            .or_else(|| expectation::recognise(self))
+            .unwrap_or_else(|| self.unexpected())
     }
 
     /// The error and the token to put in, where all that is wrong is a missing `;`.
@@ -125,6 +129,24 @@ impl Mistake<'_> {
             {
                 "statements belong inside a kernel, a function or a `test`"
             }
+            Token::Use => {
+                "an import is written `use std::sort;`, or `use field::Fp;` for `field.kdsl` in the same folder"
+            }
+            Token::Let if found == Token::Comma && self.expects(";") => {
+                "write one `let` for each variable, or `let (a, b) = (1, 2);`"
+            }
+            _ if found == Token::Comma && self.expects(";") => {
+                "a tuple is written `(a, b)`, and an array `[a, b]`"
+            }
+            _ if found == Token::Colon && self.expects("+") && self.expects(")") => {
+                "arguments have no names: give them in order"
+            }
+            _ if found == Token::Eq && self.expects(":") && self.expects("}") => {
+                "a struct is built as `Name { field: value }`"
+            }
+            _ if found == Token::Eq && self.expects(",") && !self.expects("+") => {
+                "only a generic parameter has a default, and no argument has a name"
+            }
             _ if is_operand && self.expects(",") => {
                 "if these are two entries of a list, put `,` between them"
             }
@@ -139,7 +161,15 @@ impl Mistake<'_> {
                 "an `asm fn` holds only strings of PTX, as in `asm fn id() -> u32 { \"mov.u32 $return, %smid;\" }`"
             }
             Token::For => "a `for` is written `for i in 0..n { .. }`",
-            Token::Const => "a constant is written `const N = 32;` or `const N: u32 = 32;`",
+            Token::Loop => {
+                "a real loop is written `loop i in 0..n { .. }`, `loop while cond { .. }` or `loop { .. }`"
+            }
+            Token::Const if !self.expects("NUMBER") && !self.expects("+") => {
+                "a constant is written `const N = 32;` or `const N: u32 = 32;`"
+            }
+            _ if found == Token::Semicolon && self.expects("{") && !self.expects("+") => {
+                "the order of items does not matter, so nothing is declared ahead"
+            }
             _ if self.expects(":") && !self.expects("=") => {
                 "a parameter or a field is written `name: type`"
             }
@@ -223,6 +253,14 @@ impl Mistake<'_> {
         self.expected
             .iter()
             .any(|expected| expected.trim_matches('"') == terminal)
+    }
+
+    fn expects_only(&self, terminal: &str) -> bool {
+        self.expected.len() == 1 && self.expects(terminal)
+    }
+
+    fn previous_token(&self) -> Option<Token> {
+        self.previous().map(|previous| previous.token)
     }
 
     fn found(&self) -> Option<Lexeme> {

@@ -1,12 +1,14 @@
 //! Matches the tokens around a mistake against a habit's pattern.
 //!
-//! A pattern is words with spaces between them. `a|b` is either word, `$name`, `$number` and
-//! `$type` are any token of that kind, and `...` is a few tokens of any kind. A pattern that starts
-//! with `^` matches at the start of the statement; any other must touch the token that did not fit.
+//! A pattern is words with spaces between them. `a|b` is either word, `$name` and `$number` are any
+//! token of that kind, `$type` is the name of a type, and `...` is a few tokens of any kind. A pattern
+//! that starts with `^` matches at the start of the statement; any other must touch the token that
+//! did not fit.
 
 use std::ops::Range;
 
-use super::{Mistake, type_for_foreign_name};
+use super::Mistake;
+use super::foreign_types::{is_modifier, leading_type};
 use crate::token::{Lexeme, Token};
 
 /// The most tokens that `...` stands for.
@@ -22,20 +24,11 @@ pub fn find(pattern: &str, mistake: &Mistake) -> Option<Range<usize>> {
     let first = mistake.at.saturating_sub(words.len() + MAX_GAP);
     (first..=mistake.at.min(tokens.len()))
         .rev()
+        .filter(|&start| start == 0 || !is_modifier(tokens[start - 1].text(mistake.text)))
         .find_map(|start| {
             let end = start + length(&words, &tokens[start..], mistake.text)?;
             (end >= mistake.at).then_some(start..end)
         })
-}
-
-/// The kdsl type for a token that names a type here or in C.
-pub fn type_named(word: &str) -> Option<&str> {
-    match word {
-        "int" => Some("i32"),
-        _ => kdsl_abi::Scalar::from_name(word)
-            .map(|_| word)
-            .or_else(|| type_for_foreign_name(word)),
-    }
 }
 
 /// How many of `tokens` the words match.
@@ -47,14 +40,14 @@ fn length(words: &[&str], tokens: &[Lexeme], text: &str) -> Option<usize> {
         return (0..tokens.len().min(MAX_GAP))
             .find_map(|gap| Some(gap + length(rest, &tokens[gap..], text)?));
     }
-    let (&first, others) = tokens.split_first()?;
-    let fits = |choice| match choice {
-        "$name" => first.token == Token::Name,
-        "$number" => first.token == Token::Number,
-        "$type" => type_named(first.text(text)).is_some(),
-        _ => choice == first.text(text),
+    let first = tokens.first()?;
+    let taken = |choice| match choice {
+        "$name" => (first.token == Token::Name).then_some(1),
+        "$number" => (first.token == Token::Number).then_some(1),
+        "$type" => Some(leading_type(tokens.iter().map(|word| word.text(text)))?.1),
+        _ => (choice == first.text(text)).then_some(1),
     };
     word.split('|')
-        .any(fits)
-        .then(|| Some(1 + length(rest, others, text)?))?
+        .filter_map(taken)
+        .find_map(|count| Some(count + length(rest, &tokens[count..], text)?))
 }

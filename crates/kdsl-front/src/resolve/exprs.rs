@@ -1,15 +1,17 @@
 //! Expressions, statements, patterns and types.
 
+use kdsl_abi::Diagnostic;
 use kdsl_grammar::Node;
 use kdsl_grammar::ast::{
-    Closure, ExprId, ExprKind, GenericArg, Loop, LoopHead, PatternId, Statement, StatementKind,
-    TypeId, TypeKind,
+    Closure, ExprId, ExprKind, GenericArg, ItemKind, Loop, LoopHead, PatternId, Statement,
+    StatementKind, TypeId, TypeKind,
 };
 
 use super::Resolver;
 use super::jumps::Enclosing;
 use super::paths::Wanted;
 use crate::attributes::Site;
+use crate::{Builtin, Definition};
 
 impl Resolver<'_> {
     pub(super) fn expr(&mut self, id: ExprId) {
@@ -131,8 +133,35 @@ impl Resolver<'_> {
                 self.ty(ty);
                 self.declare(local, false);
             }
-            StatementKind::Expr(value) => self.expr(value),
+            StatementKind::Expr(value) => {
+                self.expr(value);
+                self.errors.extend(self.uncalled(value));
+            }
         }
+    }
+
+    /// The error for a statement such as `sync_block;`, which would silently do nothing.
+    fn uncalled(&self, statement: ExprId) -> Option<Diagnostic> {
+        let ExprKind::Path(id) = self.ast.exprs[statement].kind else {
+            return None;
+        };
+        let is_function = match self.resolutions[id].definition {
+            Definition::Builtin(builtin) => {
+                matches!(
+                    builtin,
+                    Builtin::SyncBlock | Builtin::SyncWarp | Builtin::Fence
+                )
+            }
+            Definition::Item(item) => matches!(self.ast.items[item].kind, ItemKind::Function(_)),
+            _ => false,
+        };
+        let path = &self.ast.paths[id];
+        let name = self.spelling(path.segments.last()?.name);
+        is_function.then(|| {
+            Diagnostic::error("syntax", format!("`{name}` is never called"))
+                .label(path.span, "this only names it")
+                .help(format!("call it, as in `{name}();`"))
+        })
     }
 
     fn closure(&mut self, closure: &Closure) {

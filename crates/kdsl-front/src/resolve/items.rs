@@ -39,7 +39,9 @@ impl Resolver<'_> {
                 methods,
             } => {
                 self.generics(generics);
+                self.in_impl_head = true;
                 self.ty(*self_type);
+                self.in_impl_head = false;
                 self.methods(methods);
             }
             ItemKind::Function(function) => self.function(function, &item.attributes),

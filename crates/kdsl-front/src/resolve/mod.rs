@@ -62,6 +62,8 @@ struct Resolver<'a> {
     /// What a jump could leave, innermost last.
     enclosing: Vec<Enclosing>,
     in_impl: bool,
+    /// In the type that an `impl` is for.
+    in_impl_head: bool,
     /// The item that is being resolved.
     extent: Span,
     /// The unknown names that have been reported for this item.
@@ -88,6 +90,7 @@ impl<'a> Resolver<'a> {
             next_slot: 0,
             enclosing: Vec::new(),
             in_impl: false,
+            in_impl_head: false,
             extent: Span::default(),
             unknown: FxHashSet::default(),
         }

@@ -6,7 +6,7 @@ use kdsl_grammar::ast::Ident;
 
 use super::Resolver;
 use super::paths::Wanted;
-use crate::files::importable_modules;
+use crate::library::{exporters, importable_modules};
 use crate::namespace::Failure;
 use crate::{Builtin, MAX_ERRORS, foreign, suggest};
 
@@ -25,13 +25,17 @@ impl Resolver<'_> {
             ""
         };
         let error = not_found(format!("cannot find {what}`{spelling}`"), name);
-
-        let help = foreign::advice(spelling)
-            .or_else(|| {
-                self.near_name(spelling, wanted)
-                    .map(|near| format!("did you mean `{near}`?"))
-            })
-            .or_else(|| library_item(spelling));
+        if self.in_impl_head && wanted == Wanted::Either && foreign::advice(spelling).is_none() {
+            return Some(Box::new(error.help(format!(
+                "a generic parameter is declared after `impl`, as in `impl<{spelling}>` or `impl<const {spelling}>`"
+            ))));
+        }
+        let near = self.near_name(spelling, wanted);
+        let near = near.map(|near| format!("did you mean `{near}`?"));
+        let help = foreign::advice(spelling).or(match (library_item(spelling), near) {
+            (Some(import), Some(near)) => Some(format!("{import}; or {near}")),
+            (import, near) => import.or(near),
+        });
         let error = match (self.out_of_scope(name), help) {
             (Some(declared), _) if declared.span > name.span => {
                 error.label(declared.span, "declared later").help("move the declaration before its first use")
@@ -126,17 +130,10 @@ fn not_found(title: String, name: Ident) -> Diagnostic {
     Diagnostic::error("unknown-name", title).label(name.span, "not in scope")
 }
 
-/// How to import `name`, if the library exports it. The library is searched, not parsed.
+/// How to import `name`, if the library exports it.
 fn library_item(name: &str) -> Option<String> {
-    let declares = |line: &str| {
-        let mut words = line
-            .split(|c: char| !c.is_alphanumeric() && c != '_')
-            .filter(|word| *word != "asm");
-        words.next() == Some("pub") && words.nth(1) == Some(name)
-    };
-    let modules = importable_modules().filter(|(_, source)| source.lines().any(declares));
-    let imports: Vec<_> = modules
-        .map(|(module, _)| format!("`use std::{module}::{name};`"))
+    let imports: Vec<_> = exporters(name)
+        .map(|module| format!("`use std::{module}::{name};`"))
         .collect();
     (!imports.is_empty()).then(|| format!("import it with {}", imports.join(" or ")))
 }

@@ -190,6 +190,60 @@ fn habits_from_rust_and_python() {
 }
 
 #[test]
+fn each_habit_gets_its_own_way_out() {
+    let bodies = [
+        ("do {} while a < b;", "if !cond { break; }"),
+        ("loop {} while a < b;", "if !cond { break; }"),
+        ("a = b[--c];", "`x -= 1;`"),
+        ("loop while a-- > 0 {}", "`x -= 1;`"),
+        ("sync_block;", "`sync_block();`"),
+        ("unsigned long long x = 1;", "`let mut x: u64"),
+        ("a = (unsigned char)b;", "`value as u8`"),
+        ("a = b as unsigned int;", "`u32`"),
+        ("T x = a;", "`let mut x"),
+        ("shared float tile[32];", "`shared tile: [f32;"),
+        ("let x: f32[4];", "`[f32; 8]`"),
+        ("let x: [f32, 4];", "`[f32; 8]`"),
+        ("let x = 1, y = 2;", "one `let` for each"),
+        ("let x = {-1.0, 1.0};", "`[a, b]`"),
+        ("let x = array<4>(|i| i);", "`f::<f32, 8>(x)`"),
+        ("f::<[1, 2]>();", "`f::<{ N / 2 }>(x)`"),
+        ("a = b[0:4];", "`a[i..j]`"),
+        ("a = 1'000;", "`1_000_000`"),
+        ("a = 0XFF;", "`0x`"),
+        ("for (i in 0..4) {}", "`for i in 0..n"),
+        ("rows: for i in 0..4 {}", "`'rows:`"),
+        ("if a < b {}; else {}", "no `;` between"),
+        ("a = std::min(b, c);", "built in"),
+    ];
+    let items = [
+        ("fn f<const P: [u32; 2] = [1, 2]>() {}", "= { [1, 2] }`"),
+        ("fn f<const N = min(1, 2)>() {}", "= { [1, 2] }`"),
+        ("fn f<int N>() {}", "`<const N>`"),
+        ("fn f(unsigned int n) {}", "`n: u32`"),
+        ("fn f(x: f32*) {}", "`x: &[f32; n]`"),
+        ("fn f(&mut x: [f32; 4]) {}", "`x: &mut [f32; n]`"),
+        ("use sub::c::h;", "start the path at `c`"),
+        ("use std.sort;", "`use std::sort;`"),
+        ("use math;", "built in"),
+        ("N = 4;", "`const N = 32;`"),
+        ("#[block(32), grid(1)] kernel k() {}", "] #[grid(1)]`"),
+        ("@block(32) kernel k() {}", "`#[block(256)]`"),
+        ("#[test] fn adds() {}", "`test \"what"),
+        ("pub test \"adds\" {}", "remove `pub`"),
+        ("struct P<T> { x: T }\nimpl P<T> {}", "`impl<T>`"),
+        ("#define TWICE(x) \\\n    (2 * x)", "or a function"),
+    ];
+    let bodies = bodies.map(|(body, help)| (in_function(body), help));
+    let items = items.map(|(item, help)| (item.to_owned(), help));
+    for (source, help) in bodies.into_iter().chain(items) {
+        let report = one_error_each([source]);
+        let mut helps = report.lines().filter(|line| line.contains("= help:"));
+        assert!(helps.any(|line| line.contains(help)), "{report}");
+    }
+}
+
+#[test]
 fn names_and_modules() {
     assert_report!(one_error_each([
         "fn f(weight: u32) -> u32 { weigth + weigth }",

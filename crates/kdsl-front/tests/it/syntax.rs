@@ -64,6 +64,8 @@ fn precedence_is_rusts() {
         "‹&mut ‹‹a[dyn i]›[‹..k›]››",
         "‹‹t.0›.1›",
         "‹1.max(x)›",
+        "‹1.exp()›",
+        "‹a - ‹- ‹-b›››",
         "‹0..n›",
         "‹|a, b| ‹a < b››",
         "‹‹a as u32› < b›",
@@ -96,6 +98,7 @@ fn numbers_have_their_values() {
         ("0bf16", "0", Some(Scalar::BF16)),
         ("0x1_0000_0000_0000_0000", "18446744073709551616", None),
         ("2.", "2.0", None),
+        ("1.e-3", "0.001", None),
         ("1e-3", "0.001", None),
         ("1.5E+2f64", "150.0", Some(Scalar::F64)),
         // Rounding through f64 would give 1.0.
