@@ -186,7 +186,7 @@ fn documentation(sources: &SourceMap, span: Span) -> String {
     if !matches!(above.next(), Some("" | "pub")) {
         return String::new();
     }
-    let above = above.filter(|line| !line.starts_with("#["));
+    let above = above.filter(|line| !(line.starts_with("#[") && line.ends_with(']')));
     let mut lines: Vec<_> = above.map_while(|line| comment(line, "///")).collect();
     lines.reverse();
     lines.join("\n")

@@ -95,7 +95,14 @@ impl Outline {
                 self.nodes.push(Node::Type(*self_type));
                 methods.iter().for_each(|&method| self.item(ast, method));
             }
-            ItemKind::Function(function) => self.function(ast, function, item.span),
+            ItemKind::Function(function) => {
+                // An attribute such as `#[grid]` sees the parameters.
+                let start = item
+                    .attributes
+                    .first()
+                    .map_or(item.span, |first| first.span);
+                self.function(ast, function, start.to(item.span));
+            }
             ItemKind::Shared { ty, .. } => self.nodes.push(Node::Type(*ty)),
             ItemKind::StaticAssert(body) | ItemKind::Test { body, .. } => {
                 self.nodes.push(Node::Expr(*body))

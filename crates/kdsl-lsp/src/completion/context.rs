@@ -49,23 +49,42 @@ pub fn at_end_of(before: &str) -> Context<'_> {
             "let" | "fn" | "kernel" | "struct" | "const" | "type" | "shared" | "for",
         ]
         | [.., "let", "mut"] => Context::Nothing,
-        [ref start @ .., "::"] => Context::Path(path(&tokens[..start.len()], before)),
         [ref start @ .., "."] => {
             Context::Member(steps(&tokens[..start.len()], before).unwrap_or_default())
         }
-        _ => {
-            // In `use std::warp::{sum, `.
-            let listed = tokens.iter().rposition(|lexeme| {
-                !matches!(lexeme.token, Token::Name | Token::Comma | Token::As)
-            });
-            match listed.map(|last| &words[..=last]) {
-                Some([start @ .., "::", "{"]) => {
-                    Context::Path(path(&tokens[..start.len()], before))
-                }
-                _ => Context::Name,
-            }
+        _ if let Some(path) = import_path(&tokens, before) => Context::Path(path),
+        [ref start @ .., "::"] => Context::Path(path(&tokens[..start.len()], before)),
+        _ => Context::Name,
+    }
+}
+
+/// If the tokens end inside a `use`, the modules around that place. They are `std` and `warp` in
+/// `use std::{sort, warp::{sum, `.
+fn import_path<'a>(tokens: &[Lexeme], text: &'a str) -> Option<Vec<&'a str>> {
+    use Token::*;
+    let is_inside = |token| {
+        matches!(
+            token,
+            Name | SelfValue | As | ColonColon | Comma | OpenBrace | CloseBrace
+        )
+    };
+    let start = tokens.iter().rposition(|lexeme| !is_inside(lexeme.token))?;
+    if tokens[start].token != Use || !matches!(tokens.last()?.token, ColonColon | Comma | OpenBrace)
+    {
+        return None;
+    }
+    // The length of the path at each open brace.
+    let (mut path, mut open) = (Vec::new(), Vec::new());
+    for lexeme in &tokens[start + 1..] {
+        match lexeme.token {
+            Name => path.push(lexeme.text(text)),
+            OpenBrace => open.push(path.len()),
+            CloseBrace => drop(open.pop()),
+            Comma => path.truncate(*open.last()?),
+            _ => {}
         }
     }
+    Some(path)
 }
 
 fn path<'a>(tokens: &[Lexeme], text: &'a str) -> Vec<&'a str> {

@@ -70,11 +70,16 @@ fn paths_reach_into_modules_that_are_not_imported_yet() {
     for (marked, expected) in [
         ("use std::§", "sort"),
         ("use std::sort::{sort, me§", "merge_by"),
+        ("use std::{array::{map, zip}, sort::§", "merge_by"),
+        ("use std::{warp as w, sort::{sort, §", "merge_by"),
+        ("use std::{sort::{sort}, §", "linalg"),
         ("fn f() { warp::§ }", "reduce"),
         ("fn f() { fast::§ }", "div"),
         ("fn f<T>() { T::§ }", "MAX"),
         ("fn f(v: [f32; 2]) { v.§ }", "len"),
         ("#[§", "block"),
+        ("#[grid(co§)] kernel k(count: u32) {}", "count"),
+        ("fn f() {\n    let unclosed = 1;\n    §", "unclosed"),
     ] {
         assert!(
             labels(&mut editor, marked)

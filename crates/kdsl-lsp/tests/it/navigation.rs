@@ -121,6 +121,11 @@ fn a_hover_has_the_declaration_and_its_documentation() {
     );
     let kernel = hover(&mut editor, "/// Idles.\n#[block(\n32)]\nkernel §k() {}");
     assert_eq!(kernel, "```kdsl\nkernel k()\n```\n\nIdles.");
+    let next = hover(
+        &mut editor,
+        "/// Idles.\n#[block(1)] kernel k() {}\nfn §f() {}",
+    );
+    assert_eq!(next, "```kdsl\nfn f()\n```");
     assert!(hover(&mut editor, "use §shapes;").ends_with("Plane figures."));
     assert!(hover(&mut editor, "fn f() { block_idx.§y; }").contains("in the grid"));
     assert!(hover(&mut editor, "fn f(x: f32) { fast::§sin(x); }").contains("approximation"));
