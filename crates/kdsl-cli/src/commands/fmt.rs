@@ -70,7 +70,12 @@ fn format(name: &str, bytes: &[u8]) -> Result<String> {
     let formatted = file
         .map_err(|error| vec![*error])
         .and_then(|file| kdsl_fmt::format(&sources, file));
-    formatted.map_err(|errors| Error::new(errors, &Arc::new(sources)))
+    let formatted = formatted.map_err(|errors| Error::new(errors, &Arc::new(sources)))?;
+    // Otherwise `--check` would fail on every checkout that converts line ends.
+    if bytes.windows(2).any(|pair| pair == b"\r\n") {
+        return Ok(formatted.replace('\n', "\r\n"));
+    }
+    Ok(formatted)
 }
 
 fn compare(name: &str, old: &[u8], new: &str, console: &Console) -> Result<Status> {

@@ -35,6 +35,15 @@ fn a_broken_file_is_left_alone_and_the_others_are_formatted() {
 }
 
 #[test]
+fn a_file_keeps_its_line_ends() {
+    let folder = Folder::new();
+    folder.write("a.kdsl", format!("{UNTIDY}\r\n").as_str());
+    folder.kdsl("fmt").succeeds();
+    assert_eq!(folder.read("a.kdsl"), TIDY.replace('\n', "\r\n").as_bytes());
+    assert_eq!(folder.kdsl("fmt --check").succeeds(), "");
+}
+
+#[test]
 fn standard_input_goes_to_standard_output() {
     let folder = Folder::new();
     folder.write("a.kdsl", UNTIDY);
