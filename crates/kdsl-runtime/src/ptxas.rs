@@ -49,14 +49,19 @@ impl Ptxas {
         waiting: &mut dyn FnMut(Duration) -> ControlFlow<()>,
     ) -> Result<Assembled> {
         let cannot_run = |cause: io::Error| self.failure(format!("could not be run: {cause}"));
-        let folder = tempfile::tempdir().map_err(cannot_run)?;
+        let no_room = |cause: io::Error| {
+            let title = format!("cannot write a temporary file for ptxas: {cause}");
+            Diagnostic::error("file", title).help("name a folder with room in `TMPDIR`")
+        };
+        let timeout = timeout()?;
+        let folder = tempfile::tempdir().map_err(no_room)?;
         let [ptx, cubin, log] =
             ["kernel.ptx", "kernel.cubin", "log"].map(|n| folder.path().join(n));
-        fs::write(&ptx, &module.ptx).map_err(cannot_run)?;
+        fs::write(&ptx, &module.ptx).map_err(no_room)?;
         let mut child = self
             .spawn(module, folder.path(), &log)
             .map_err(cannot_run)?;
-        let status = self.wait(&mut child, waiting).inspect_err(|_| {
+        let status = self.wait(&mut child, timeout, waiting).inspect_err(|_| {
             // Both fail only if it has ended already.
             let _ = child.kill();
             let _ = child.wait();
@@ -99,11 +104,9 @@ impl Ptxas {
     fn wait(
         &self,
         child: &mut Child,
+        timeout: Duration,
         waiting: &mut dyn FnMut(Duration) -> ControlFlow<()>,
     ) -> Result<ExitStatus> {
-        let seconds = env::var("KDSL_PTXAS_TIMEOUT").ok();
-        let timeout = (seconds.and_then(|text| text.parse().ok()))
-            .map_or(DEFAULT_TIMEOUT, Duration::from_secs);
         let start = Instant::now();
         loop {
             let status = child.wait_timeout(POLL_INTERVAL);
@@ -146,6 +149,17 @@ impl Ptxas {
             .note(format!("it is `{}`", self.path.display()))
             .help("name another in `KDSL_PTXAS`, or build with `--no-verify`")
     }
+}
+
+fn timeout() -> Result<Duration> {
+    let Some(text) = env::var_os("KDSL_PTXAS_TIMEOUT").filter(|text| !text.is_empty()) else {
+        return Ok(DEFAULT_TIMEOUT);
+    };
+    let text = text.to_string_lossy();
+    text.parse().map(Duration::from_secs).map_err(|_| {
+        let title = format!("`KDSL_PTXAS_TIMEOUT` is `{text}`, not a whole number of seconds");
+        Diagnostic::error("ptxas", title).into()
+    })
 }
 
 /// The error for PTX that `assembler` refused, with the lines that its log names.

@@ -164,6 +164,16 @@ fn a_ptxas_that_misbehaves_is_named() {
 }
 
 #[test]
+fn a_bad_setting_is_named_in_place_of_ptxas() {
+    for (name, value) in [("KDSL_PTXAS_TIMEOUT", "1m"), ("TMPDIR", "missing/folder")] {
+        let folder = with_old_output();
+        let mut build = build_with_ptxas(&folder, "exit 0");
+        Done::of(build.env(name, value)).ends(2, name);
+        assert_untouched(&folder);
+    }
+}
+
+#[test]
 fn ctrl_c_leaves_no_temporary_file() {
     let folder = with_old_output();
     let mut build = build_with_ptxas(&folder, "kill -INT $PPID; exec sleep 60");
