@@ -9,6 +9,7 @@ import subprocess
 import sys
 import sysconfig
 import threading
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -58,11 +59,14 @@ def test_each_place_warns_once():
     """
     with pytest.warns(RuntimeWarning, match="narrow-shift") as warned:
         kernels = kdsl.compile(source)
-        assert len(warned) == 1
-        kernels.plain(1, np.zeros(1, np.uint32))
+    assert len(warned) == 1
+    with pytest.warns(RuntimeWarning, match="narrow-shift") as warned:
         kernels.generic(1, np.zeros(1, np.uint32))
+    assert len(warned) == 1
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        kernels.plain(1, np.zeros(1, np.uint32))
         kernels.generic(1, np.zeros(1, np.int64))
-    assert len(warned) == 2
 
 
 def test_torch_has_bf16(source, torch):
