@@ -3,6 +3,9 @@
 
 pub type Version = (u32, u32);
 
+pub const PREDICATE: &str = "?";
+pub const NUMBER: &str = "0";
+
 /// Features newer than PTX 6.3, each as the dotted parts that its word has. A part that ends in
 /// `*` stands for any that starts so.
 const FEATURES: &[(Version, &[&str])] = &[
@@ -141,8 +144,11 @@ const FEATURES: &[(Version, &[&str])] = &[
     ),
 ];
 
+/// The template has [`PREDICATE`] or [`NUMBER`] in the place of each register that it is given.
 pub fn needed_by(template: &str) -> Version {
-    let mut needed = Version::default();
+    let by_operands =
+        (template.split(';')).filter_map(|statement| needed_by_operands(statement, template));
+    let mut needed = by_operands.max().unwrap_or_default();
     let is_in_word = |c: char| c.is_ascii_alphanumeric() || "%.:_".contains(c);
     for word in template.split(|c| !is_in_word(c)) {
         // The rest are operands, labels and numbers.
@@ -156,6 +162,23 @@ pub fn needed_by(template: &str) -> Version {
         needed = needed.max(newest.map_or(needed, |&(version, _)| version));
     }
     needed
+}
+
+/// The forms that only a fourth operand tells from older ones.
+fn needed_by_operands(statement: &str, template: &str) -> Option<Version> {
+    let operands_of = |opcode: &str| {
+        let mut words = statement.split(|c: char| c.is_whitespace() || c == '{');
+        let word = words.find(|word| word.starts_with(opcode))?;
+        Some(statement.split_once(word)?.1.split(',').map(str::trim))
+    };
+    let fourth = |opcode: &str| operands_of(opcode)?.nth(3);
+    if fourth("min.").or(fourth("max.")).is_some() {
+        return Some((8, 8));
+    }
+    // A name may be a predicate that the template declares.
+    let operand = fourth("cp.async.c")?;
+    let is_name = !operand.starts_with(|c: char| c.is_ascii_digit());
+    (operand == PREDICATE || is_name && template.contains(".pred")).then_some((7, 5))
 }
 
 fn has_part(word: &str, wanted: &str) -> bool {

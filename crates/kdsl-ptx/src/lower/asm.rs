@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use kdsl_ir::{Asm, AsmPiece, InstData, Value};
+use kdsl_ir::{Asm, AsmPiece, InstData, Type, Value};
 
 use super::Lowering;
 use crate::text::INDENT;
@@ -16,6 +16,7 @@ impl<'a> Lowering<'a, '_> {
             .unzip();
         self.copy(&results, &args);
 
+        self.require_for(asm, data);
         let filled = self.fill(asm, data);
         let lines: Vec<_> = filled
             .lines()
@@ -44,15 +45,28 @@ impl<'a> Lowering<'a, '_> {
         }
     }
 
+    /// The text is read whole, since a generic argument may be a part of an opcode.
+    fn require_for(&mut self, asm: &Asm, data: &InstData) {
+        let stand_in = |value: Value| match self.function.ty(value) {
+            Type::BOOL => version::PREDICATE,
+            _ => version::NUMBER,
+        };
+        let outline = asm.pieces.iter().map(|piece| match *piece {
+            AsmPiece::Text(ref text) => text.as_str(),
+            AsmPiece::Argument(index) => stand_in(data.args[index as usize]),
+            AsmPiece::Result(index) => stand_in(data.results[index as usize]),
+        });
+        let known = self.template_versions.entry(outline.collect());
+        let needed = *known.or_insert_with_key(|outline| version::needed_by(outline));
+        self.require(needed);
+    }
+
     fn fill(&mut self, asm: &'a Asm, data: &InstData) -> String {
         let mut filled = String::new();
         let mut arguments = vec![None; data.args.len()];
         for piece in &asm.pieces {
             let operand = match *piece {
                 AsmPiece::Text(ref text) => {
-                    let known = self.template_versions.entry(text);
-                    let needed = *known.or_insert_with(|| version::needed_by(text));
-                    self.require(needed);
                     filled.push_str(text);
                     continue;
                 }

@@ -118,7 +118,7 @@ struct Lowering<'a, 's> {
     /// The carries that were taken from the flag as 0 or 1.
     carry_words: FxHashMap<Value, Operand<'a>>,
     fault_record: Option<FaultRecord<'a>>,
-    template_versions: FxHashMap<&'a str, Version>,
+    template_versions: FxHashMap<String, Version>,
 }
 
 type Operands<'a> = SmallVec<[Operand<'a>; 4]>;

@@ -200,6 +200,48 @@ fn the_version_is_the_lowest_that_the_text_needs() {
 }
 
 #[test]
+fn the_version_follows_operands_and_generic_opcodes() {
+    let cases = [
+        (
+            "cp.async.cg.shared.global [$2], [$0], 16, $1;",
+            "sm_80",
+            "7.5",
+        ),
+        (
+            "cp.async.cg.shared.global [$2], [$0], 16, $2;",
+            "sm_80",
+            "7.0",
+        ),
+        ("{ .reg .f32 r; max.f32 r, $2, $2, $2; }", "sm_100", "8.8"),
+        ("{ .reg .f32 r; max.f32 r, $2, $2; }", "sm_100", "8.6"),
+        (
+            "{ .reg .b16 r; mov.b16 r, 0; abs.$f16 r, r; }",
+            "sm_75",
+            "6.5",
+        ),
+    ];
+    for (template, target, version) in cases {
+        // A new piece starts at each `$`, and a digit there is an argument.
+        let mut asm = inline("");
+        for part in template.split('$') {
+            let argument = part[..1].parse().ok().map(AsmPiece::Argument);
+            let text = part[usize::from(argument.is_some())..].to_owned();
+            asm.pieces.extend(argument);
+            asm.pieces.push(AsmPiece::Text(text));
+        }
+        let mut builder = Builder::new();
+        let args = [Type::U64, Type::BOOL, Type::U32].map(|ty| builder.function.constant(ty, 0));
+        builder.inst(InstKind::Asm(Box::new(asm)), &args, &[]);
+        let module = emit(&[builder.finish("versioned", 1)], target.parse().unwrap());
+        assert!(
+            module.ptx.contains(&format!(".version {version}\n")),
+            "{template}"
+        );
+        assemble(&module);
+    }
+}
+
+#[test]
 fn pressure_counts_what_is_live_at_the_worst_point() {
     let module = computing(|builder, input| {
         (0..20)
