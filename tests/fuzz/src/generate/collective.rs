@@ -198,6 +198,26 @@ impl Generator {
         Some(format!("{head} {{\n{body}\n{exit}\n}}"))
     }
 
+    /// A loop in which threads meet, though each makes its own number of trips. Those that are
+    /// done must return, so it can only end a kernel.
+    pub(super) fn uneven_meetings(&mut self) -> String {
+        let (name, factor) = (self.name("i"), self.pick(&[1, 2, 3, 4]));
+        let trips = match self.rng.bool() {
+            true => format!("local % {}", self.rng.u32(2..8)),
+            false => {
+                let value = self.leaf(&Scalar::U32.into());
+                format!("({value} + local) % 8")
+            }
+        };
+        let meeting = self.pick(&[
+            format!("note(digest, ballot((local + {name}) % 3 != 0));"),
+            format!("note(digest, warp_all(local > {name}));"),
+            format!("sync_block();\nnote(digest, {name});"),
+            format!("sync_warp();\nnote(digest, {name});"),
+        ]);
+        format!("#[unroll({factor})]\nloop {name} in 0..{trips} {{\n{meeting}\n}}")
+    }
+
     fn assembly(&mut self) -> String {
         let [a, b] = [(); 2].map(|()| self.number(Scalar::U32));
         let is_local = |v: &Variable| v.storage == Storage::Registers && v.whole == v.path;

@@ -18,7 +18,9 @@ impl Generator {
                 (2, |g, ()| g.viewed()),
                 (2, |g, ()| g.open_slice()),
                 (1, |g, ()| Some(g.byte_products())),
+                (1, |g, ()| Some(g.slice_to_the_top())),
                 (1, |g, ()| g.flat_index()),
+                (2, |g, ()| g.wrapping_flat_index()),
                 (1, |g, ()| g.true_claim()),
                 (2, |g, ()| Some(g.guarded_claim())),
                 (1, |g, ()| g.guarded_writes()),
@@ -194,6 +196,39 @@ impl Generator {
         };
         Some(format!(
             "let {start} = {first};\nlet {end} = {start} + {count};\n{call}"
+        ))
+    }
+
+    /// An inclusive slice that ends at or near the greatest number of its type.
+    fn slice_to_the_top(&mut self) -> String {
+        let (last, scalar) = (self.name("j"), self.pick(&[Scalar::U8, Scalar::I8]));
+        let (margin, count) = (self.below(scalar, 2), self.below(scalar, 4));
+        self.fuel -= self.repeats * 10;
+        let sum = format!("ramp_checksum({last} - {count}, {last})");
+        format!(
+            "let {last} = {scalar}::MAX - {margin};\n{}",
+            self.bind(&Scalar::U64.into(), &sum)
+        )
+    }
+
+    /// A loop that walks a matrix by one index, which wraps from its last value to 0.
+    fn wrapping_flat_index(&mut self) -> Option<String> {
+        let matrix = self.scope.matrix.clone();
+        let matrix = matrix.filter(|m| self.scope.has_digest && m.rows * m.columns >= 256)?;
+        let Matrix { name, columns, .. } = &*matrix;
+        let (index, start) = (self.name("w"), self.within(Scalar::U8, 250, 8));
+        let width = match self.rng.bool() {
+            true => format!("({name}[0].len() as u8)"),
+            false => columns.to_string(),
+        };
+        let (trips, step) = (self.below(Scalar::U32, 8), self.pick(&[1, 1, 3, 100, 255]));
+        self.fuel -= self.repeats * 20;
+        Some(format!(
+            "let mut {index} = {start};
+            loop _ in 0..{trips} {{
+                note(digest, {name}[{index} / {width}][{index} % {width}]);
+                {index} += {step};
+            }}"
         ))
     }
 

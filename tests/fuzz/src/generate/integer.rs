@@ -40,6 +40,7 @@ impl Generator {
                 }),
                 (1, Self::byte_permutation),
                 (2, Self::gathered_bytes),
+                (2, Self::on_float_bits),
                 (1, |g, scalar| {
                     let big = format!("({} << {})", g.rng.i64(..), g.rng.u32(..90));
                     Some(format!("(({big} / {}) as {scalar})", g.rng.u32(1..)))
@@ -238,6 +239,28 @@ impl Generator {
             "({})",
             bytes.join(self.pick(&[" | ", " | ", " ^ ", " + "]))
         ))
+    }
+
+    /// Arithmetic on the bits of a converted or computed float, whose ops look like integer ones.
+    fn on_float_bits(&mut self, scalar: Scalar) -> Option<String> {
+        let float = self.pick(&[Scalar::F16, Scalar::BF16, Scalar::F32, Scalar::F64]);
+        let bits = Scalar::integer(float.bytes(), self.rng.bool());
+        let value = if self.rng.bool() {
+            let source = self.pick(&[Scalar::U32, Scalar::I32, Scalar::U8]);
+            format!("{} as {float}", self.number(source))
+        } else {
+            // Every `i16` is finite as a float, so no NaN comes of these.
+            let [a, b] = [(); 2].map(|()| self.number(Scalar::I16));
+            format!("{a} as {float} {} {b} as {float}", self.pick(&["*", "+"]))
+        };
+        let value = format!("bitcast::<{bits}>({value})");
+        let result = match self.rng.u32(..4) {
+            0 => format!("{value} << {}", self.rng.u32(1..16)),
+            1 => format!("{value} * {}", self.rng.u32(3..100)),
+            2 => format!("{value} + {}", self.number(bits)),
+            _ => format!("{value} as {}", self.pick(&["u8", "i8", "i16"])),
+        };
+        Some(format!("(({result}) as {scalar})"))
     }
 
     fn byte_permutation(&mut self, scalar: Scalar) -> Option<String> {

@@ -101,7 +101,10 @@ impl Generator {
         let start = self
             .offset(length - count + 1, storage == Storage::Registers)
             .text;
-        format!("[{start}..{start} + {count}]")
+        match self.percent(20) {
+            true => format!("[{start}..={start} + {}]", count - 1),
+            false => format!("[{start}..{start} + {count}]"),
+        }
     }
 
     fn part_type(&mut self, ty: &Type) -> Type {

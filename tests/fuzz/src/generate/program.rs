@@ -135,13 +135,16 @@ impl Generator {
             Returns::Never
         };
         self.scope.is_uniform = true;
+        let work = self.thread_body(&interface);
+        let meetings = self.percent(25).then(|| self.uneven_meetings());
         let body = format!(
             "let local = thread_idx.x + block_dim.x * (thread_idx.y + block_dim.y * thread_idx.z);
             let t = block_idx.x * {threads} + local;
             let digest = &mut digests[t];
-            {}
-            {ending}",
-            self.thread_body(&interface)
+            {work}
+            {ending}
+            {}",
+            meetings.unwrap_or_default()
         );
         let kernel = interface.kernel(block, blocks, threads * blocks, &body);
         format!(
