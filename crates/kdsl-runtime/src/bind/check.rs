@@ -2,7 +2,7 @@
 
 use kdsl_abi::{Buffer, Diagnostic, Param};
 
-use super::evaluate::Number;
+use super::evaluate::{Number, Room};
 use super::{Binding, Origin, missing, refusal, shape_text};
 use crate::{Argument, Memory, Result};
 
@@ -88,7 +88,7 @@ impl Binding<'_> {
         for requirement in &self.signature.requirements {
             let condition = &requirement.condition;
             let what = || format!("the requirement `{}`", requirement.text);
-            let error = match self.evaluate(condition) {
+            let error = match self.evaluate(condition, Room::Host) {
                 Ok(Number::Bool(true)) => continue,
                 Ok(Number::Bool(false)) => {
                     let error = Diagnostic::error("argument", format!("{} does not hold", what()))
@@ -109,7 +109,7 @@ impl Binding<'_> {
         let mut grid = given.unwrap_or_default().map(i128::from);
         if let Some(exprs) = exprs {
             for (blocks, expr) in grid.iter_mut().zip(exprs) {
-                *blocks = self.integer(expr, || "the grid".to_owned())?;
+                *blocks = self.integer(expr, Room::Host, || "the grid".to_owned())?;
             }
         } else if given.is_none() {
             let title = format!("`{}` has no `#[grid]`, and none was given", signature.name);

@@ -19,6 +19,15 @@ pub enum Failure {
     Malformed,
 }
 
+/// What the integers on the way to a result must fit in.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Room {
+    /// An `i128`.
+    Host,
+    /// An `i64`, in which the kernel works out its buffers' lengths again.
+    Kernel,
+}
+
 type Outcome = Result<Number, Failure>;
 
 impl Number {
@@ -34,6 +43,7 @@ impl Number {
 /// `read` gives the bits of the scalar at an offset in a parameter.
 pub fn evaluate(
     expr: &LaunchExpr,
+    room: Room,
     read: &impl Fn(usize, u32, Scalar) -> Result<u64, Failure>,
 ) -> Outcome {
     let (op, operands) = match *expr {
@@ -50,15 +60,19 @@ pub fn evaluate(
     let Some((first, rest)) = operands.split_first() else {
         return Err(Failure::Malformed);
     };
-    match (op, evaluate(first, read)?, rest) {
-        (LaunchOp::Select, Number::Bool(taken), [yes, no]) => {
-            evaluate(if taken { yes } else { no }, read)
+    let operand = |expr| match evaluate(expr, room, read)? {
+        Number::Integer(value) if room == Room::Kernel && !fits_kernel(op, value) => {
+            Err(Failure::TooLarge)
         }
+        number => Ok(number),
+    };
+    match (op, operand(first)?, rest) {
+        (LaunchOp::Select, Number::Bool(taken), [yes, no]) => operand(if taken { yes } else { no }),
         // As in `k == 0 || n % k == 0`, where the second operand may have no value.
         (LaunchOp::And, Number::Bool(false), [_]) => Ok(Number::Bool(false)),
         (LaunchOp::Or, Number::Bool(true), [_]) => Ok(Number::Bool(true)),
         (_, a, []) => unary(op, a),
-        (_, a, [second]) => match (a, evaluate(second, read)?) {
+        (_, a, [second]) => match (a, operand(second)?) {
             (Number::Integer(a), Number::Integer(b)) => integers(op, a, b),
             (Number::Float(a), Number::Float(b)) => floats(op, a, b),
             (Number::Bool(a), Number::Bool(b)) => bools(op, a, b),
@@ -66,6 +80,12 @@ pub fn evaluate(
         },
         _ => Err(Failure::Malformed),
     }
+}
+
+/// The bits of a negative number cannot be counted without a width.
+fn fits_kernel(op: LaunchOp, operand: i128) -> bool {
+    let counts_bits = matches!(op, LaunchOp::Popcount | LaunchOp::BitLength);
+    i64::try_from(operand).is_ok() && !(counts_bits && operand < 0)
 }
 
 fn unary(op: LaunchOp, operand: Number) -> Outcome {
@@ -150,7 +170,9 @@ mod tests {
 
     fn apply(op: LaunchOp, a: i128, b: i128) -> Outcome {
         let operands = vec![LaunchExpr::Integer(a), LaunchExpr::Integer(b)];
-        evaluate(&LaunchExpr::Apply(op, operands), &|_, _, _| Ok(0))
+        evaluate(&LaunchExpr::Apply(op, operands), Room::Host, &|_, _, _| {
+            Ok(0)
+        })
     }
 
     #[test]

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 use crate::{Argument, Result};
 pub use array::{ArrayForm, shape_text};
 pub use check::check_sharing;
-use evaluate::{Failure, Number, evaluate};
+use evaluate::{Failure, Number, Room, evaluate};
 
 /// The most that an entry's parameters may take.
 const PARAMETER_BYTES: u64 = 4096;
@@ -69,7 +69,7 @@ impl<'s> Binding<'s> {
         let mut shape = SmallVec::new();
         for dimension in dimensions {
             let what = || format!("the length `{}` of `{}`", dimension.text, param.name);
-            let length = self.integer(&dimension.length, what)?;
+            let length = self.integer(&dimension.length, Room::Kernel, what)?;
             if !(0..=dimension.limit.into()).contains(&length) {
                 let title = format!("{} is {length}", what());
                 let mut error =
@@ -163,7 +163,7 @@ impl<'s> Binding<'s> {
         let mut unknown = None;
         let mut stride = buffer.element.size();
         for dimension in &buffer.shape {
-            match self.evaluate(&dimension.length) {
+            match self.evaluate(&dimension.length, Room::Host) {
                 Ok(Number::Integer(length)) => {
                     stride = stride.checked_mul(length.try_into().ok()?)?;
                 }
@@ -208,13 +208,15 @@ impl<'s> Binding<'s> {
         Ok(crate::little_endian(bytes.ok_or(Failure::Malformed)?))
     }
 
-    fn evaluate(&self, expr: &LaunchExpr) -> std::result::Result<Number, Failure> {
-        evaluate(expr, &|index, at, scalar| self.read(index, at, scalar))
+    fn evaluate(&self, expr: &LaunchExpr, room: Room) -> std::result::Result<Number, Failure> {
+        evaluate(expr, room, &|index, at, scalar| {
+            self.read(index, at, scalar)
+        })
     }
 
     /// `what` names the expression in an error.
-    fn integer(&self, expr: &LaunchExpr, what: impl Fn() -> String) -> Result<i128> {
-        match self.evaluate(expr) {
+    fn integer(&self, expr: &LaunchExpr, room: Room, what: impl Fn() -> String) -> Result<i128> {
+        match self.evaluate(expr, room) {
             Ok(Number::Integer(value)) => Ok(value),
             other => Err(self.no_value(expr, other.err(), &what()).into()),
         }

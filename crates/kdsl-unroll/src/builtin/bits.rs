@@ -7,8 +7,9 @@ use kdsl_ir::{InstKind, Op, Type};
 
 use super::Call;
 use crate::evaluator::{Evaluator, Flow, Stop};
+use crate::kernel::length_limit;
 use crate::place::{Place, Root, stored_as};
-use crate::typing::Ty;
+use crate::typing::{Length, Ty};
 use crate::value::{Cell, Val};
 
 /// A value's scalars, each with its byte offset, in order.
@@ -156,6 +157,7 @@ impl Evaluator<'_> {
             self.fault_unless(&fits, &[], call.span, |_| SiteKind::Assert {
                 message: "a `view` is no larger than its place".to_owned(),
             });
+            self.check_narrow_lengths(ty, call.span);
         }
         let align = self.types().align(ty);
         let is_fixed = self
@@ -177,6 +179,21 @@ impl Evaluator<'_> {
             return Err(self.fail(error));
         }
         Ok(self.reference_to(Place { ty, ..place }))
+    }
+
+    /// A launcher sees to this for a buffer, but a view of one may have more elements.
+    fn check_narrow_lengths(&mut self, mut ty: Ty, span: Span) {
+        while let Some((element, length)) = self.types().as_array(ty) {
+            if let Length::Runtime(Scalar::U32, count) = length {
+                let limit = Cell::Known(Scalar::U32, length_limit(Some(Scalar::U32)));
+                let holds = self.apply(Op::Le, &[self.code.cell(count), limit]);
+                self.fault_unless(&holds, &[], span, |_| SiteKind::Assert {
+                    message: "a `u32` length is below 2^31; give this one the type `u64`"
+                        .to_owned(),
+                });
+            }
+            ty = element;
+        }
     }
 
     fn wrong_size(&mut self, call: &Call, rule: &str, from: Ty, to: Ty, span: Span) -> Stop {

@@ -25,6 +25,8 @@ pub struct Builder {
     pub open: Vec<Vec<Inst>>,
     /// How the code that has just diverged ends.
     pub ending: Option<Terminator>,
+    /// Whether sums are tracked. If not, every op is emitted as it is written.
+    pub tracks_sums: bool,
     pub(super) sums: SecondaryMap<Value, Option<Rc<Sum>>>,
     /// What the whole kernel sees: parameters, positions and the addresses of memories.
     prologue: Vec<Inst>,
@@ -51,6 +53,7 @@ impl Default for Builder {
             span: Span::default(),
             open: vec![Vec::new()],
             ending: None,
+            tracks_sums: true,
             sums: SecondaryMap::new(),
             prologue: Vec::new(),
             fixed: FxHashMap::default(),

@@ -34,6 +34,7 @@ impl Evaluator<'_> {
         // The launcher's arithmetic does not wrap, so sums modulo the width do not hold there.
         if operand.is_integer()
             && self.mode != Mode::Launch
+            && self.code.tracks_sums
             && let Some(cell) = self.code.tracked(op, args, operand)
         {
             return cell;

@@ -1,30 +1,51 @@
 //! A buffer's lengths inside the kernel, which must be those that the launcher checked.
 
 use kdsl_abi::{Dimension, LaunchExpr, LaunchOp, Scalar};
+use kdsl_grammar::ast::TypeId;
 use kdsl_ir::{InstKind, Op};
 
 use super::launch_expr::SAME_OPS;
-use crate::evaluator::Evaluator;
+use crate::evaluator::{Evaluator, Flow};
 use crate::typing::{Length, Ty};
 use crate::value::Cell;
 
 impl Evaluator<'_> {
+    /// A buffer's type in wrapping arithmetic, where a divisor that the launcher has checked may
+    /// be zero.
+    pub(super) fn wrapping_type(&mut self, written: TypeId) -> Flow<Ty> {
+        let checked = std::mem::replace(&mut self.options.checked, false);
+        let ty = self.ty(written);
+        self.options.checked = checked;
+        ty
+    }
+
+    /// What a buffer holds, with every op of its lengths kept. As a sum, `n << 8` of a `u8` is
+    /// simply 0, and does not show that it wraps.
+    pub(super) fn literal_type(&mut self, written: TypeId) -> Flow<Ty> {
+        self.code.tracks_sums = false;
+        let reference = self.aside(|this| this.wrapping_type(written));
+        self.code.tracks_sums = true;
+        reference.map(|ty| self.types().referent(ty).unwrap_or(ty))
+    }
+
     /// A buffer's type with each length that might wrap, as `m * n / 32` might, worked out in 64
     /// bits. It also tells the optimiser the lengths' limits.
-    pub(super) fn with_exact_lengths(&mut self, ty: Ty, shape: &[Dimension]) -> Ty {
-        let (Some((element, mut length)), [dimension, inner @ ..]) =
-            (self.types().as_array(ty), shape)
+    pub(super) fn with_exact_lengths(&mut self, ty: Ty, literal: Ty, shape: &[Dimension]) -> Ty {
+        let ([Some((element, mut length)), Some(literal)], [dimension, inner @ ..]) =
+            ([ty, literal].map(|ty| self.types().as_array(ty)), shape)
         else {
             return ty;
         };
+        let (literal_element, literal_length) = literal;
+        if let Length::Runtime(scalar, value) = literal_length
+            && !self.agrees_with_launcher(&Cell::Runtime(scalar, value), false)
+            && let Some(wide) = self.widened(&dimension.length)
+            && let Some(exact) = self.convert(&wide, scalar).runtime()
+        {
+            length = Length::Runtime(scalar, exact);
+        }
         if let Length::Runtime(scalar, value) = length {
-            let mut count = Cell::Runtime(scalar, value);
-            if !self.agrees_with_launcher(&count, false)
-                && let Some(wide) = self.widened(&dimension.length)
-            {
-                count = self.convert(&wide, scalar);
-                length = Length::Runtime(scalar, self.code.value(&count));
-            }
+            let count = Cell::Runtime(scalar, value);
             let bounds = if scalar.is_signed() {
                 [Cell::Known(scalar, 0), count]
             } else {
@@ -33,11 +54,11 @@ impl Evaluator<'_> {
             let holds = self.apply(Op::Le, &bounds);
             self.assume(&holds);
         }
-        let element = self.with_exact_lengths(element, inner);
+        let element = self.with_exact_lengths(element, literal_element, inner);
         self.types_mut().array(element, length)
     }
 
-    /// Integers are `i64` here, and floats `f64`.
+    /// Integers are `i64` here, which the launcher holds them to, and floats `f64`.
     fn widened(&mut self, expr: &LaunchExpr) -> Option<Cell> {
         let (op, operands) = match *expr {
             LaunchExpr::Integer(value) => {

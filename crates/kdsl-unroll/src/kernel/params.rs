@@ -145,7 +145,8 @@ impl<'a> Evaluator<'a> {
         );
         let shape = self.at_launch(|this| this.dimensions(param.ty))?;
         self.at(span);
-        let reference = self.ty(param.ty)?;
+        let literal = self.literal_type(param.ty)?;
+        let reference = self.wrapping_type(param.ty)?;
         let ty = self.types().referent(reference).unwrap_or(reference);
         self.check_layout(ty, "a buffer", type_span)?;
         self.check_fields(ty, type_span)?;
@@ -169,7 +170,7 @@ impl<'a> Evaluator<'a> {
             .filter(|_| !is_mapped)
             .map_or(declared, |found| found.clamp(least, declared));
         let mutable = reference == self.types_mut().reference(true, ty);
-        let ty = self.with_exact_lengths(ty, &shape);
+        let ty = self.with_exact_lengths(ty, literal, &shape);
         let place = self.new_memory(
             MemoryData {
                 name,

@@ -179,6 +179,8 @@ impl Evaluator<'_> {
             Some(start) => self.integer_operand(start, Ty::HOLE, "the start of a slice")?,
             None => Val::from(Cell::Int(0)).at(array.span),
         };
+        let start = first.value.cell();
+        let start = start.integer().map_or_else(|| start.clone(), Cell::int);
         let last = match (end, first.value.ty.scalar().zip(whole.scalar())) {
             (Some(end), _) => self.integer_operand(end, first.value.ty, "the end of a slice")?,
             // The start's type may not hold the length.
@@ -191,15 +193,13 @@ impl Evaluator<'_> {
         };
         self.at(array.span);
         let mut ends = [first, last];
-        let known_start = ends[0].value.cell().integer().map(Cell::int);
         let known_end = ends[1]
             .value
             .cell()
             .integer()
             .map(|end| Cell::int(end + i128::from(inclusive)));
         self.unify(&mut ends)?;
-        let start = known_start.unwrap_or_else(|| ends[0].value.cell().clone());
-        let (end, length) = self.slice_extent(&ends, known_end, inclusive);
+        let (end, length) = self.slice_extent(&ends, known_end, inclusive, array.length);
 
         let outside = [&start, &end]
             .into_iter()
@@ -258,19 +258,26 @@ impl Evaluator<'_> {
         ends: &[Operand; 2],
         known_end: Option<Cell>,
         inclusive: bool,
+        whole: Length,
     ) -> (Cell, Cell) {
         let (start, last) = (ends[0].value.cell(), ends[1].value.cell());
         if let (Some(start), Some(end)) = (start.integer(), &known_end) {
             return (end.clone(), Cell::int(end.integer().unwrap_or(0) - start));
         }
         let scalar = start.scalar().unwrap_or(Scalar::U32);
-        let end = self.apply(
-            Op::Add,
-            &[last.clone(), Cell::wrapped(scalar, inclusive.into())],
-        );
-        let length = match self.apply(Op::Sub, &[end.clone(), start.clone()]) {
-            Cell::Known(_, bits) => Cell::Int(scalar.sign_extend(bits)),
-            length => length,
+        // The last element's index may be the greatest number of its type.
+        let bytes = match inclusive {
+            true if is_long(whole) && scalar.bytes() >= 4 => 8,
+            true => scalar.bytes().max(4),
+            false => scalar.bytes(),
+        };
+        let counted = Scalar::integer(bytes, scalar.is_signed());
+        let [wide_start, wide_last] = [start, last].map(|end| self.convert(end, counted));
+        let beyond = Cell::wrapped(counted, inclusive.into());
+        let end = self.apply(Op::Add, &[wide_last, beyond]);
+        let length = match self.code.known_difference(last, start) {
+            Some(bits) => Cell::int(i128::from(scalar.sign_extend(bits)) + i128::from(inclusive)),
+            None => self.apply(Op::Sub, &[end.clone(), wide_start]),
         };
         (known_end.unwrap_or(end), length)
     }
