@@ -1,13 +1,19 @@
 //! The commonest float instructions in one pass over 32-bit lanes, where the general form
 //! makes several. They round to nearest, and take no modifier that changes a value.
 
+use bytemuck::cast;
 use half::f16;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 
 use crate::decode::{Decoded, Decoder};
 use crate::float::{Format, f32_bits, f32_rounded_to_odd, f32_to_bf16, sum_rounded_to_odd};
-use crate::lanes::{Lanes, WARP_SIZE, per_lane};
+use crate::lanes::{WARP_SIZE, per_lane};
 use crate::types::Type;
+
+const HALVES: usize = 2 * WARP_SIZE;
+
+/// The words of a warp, as their halves.
+type Halves = [u16; HALVES];
 
 /// `None` for a type that has no fast form.
 pub fn sum_or_product(d: &mut Decoder<'_>, ty: Type) -> Option<Decoded> {
@@ -66,26 +72,22 @@ fn singles<const N: usize>(
     })
 }
 
-/// Computes both halves of every word. Whole slices convert with the host's own instructions.
+/// Whole slices convert with the host's own instructions.
 fn halves<const N: usize>(
     d: &mut Decoder<'_>,
     ty: Type,
     op: impl Fn([f32; N]) -> f32 + Send + Sync + 'static,
 ) -> Decoded {
-    const COUNT: usize = 2 * WARP_SIZE;
-    d.map_rows(ty, [ty; N], move |rows| {
-        let mut operands = [[0.0; COUNT]; N];
+    on_rows_of_halves(d, ty, move |rows: &[Halves; N], results| {
+        let mut operands = [[0.0; HALVES]; N];
         for (values, row) in operands.iter_mut().zip(rows) {
-            let pairs = per_lane(|lane| [row[lane] as u16, (row[lane] >> 16) as u16]);
-            (pairs.as_flattened().reinterpret_cast::<f16>()).convert_to_f32_slice(values);
+            row.reinterpret_cast::<f16>().convert_to_f32_slice(values);
         }
-        let mut results = [0.0; COUNT];
-        for (i, result) in results.iter_mut().enumerate() {
-            *result = f32::from_bits(f32_bits(op(std::array::from_fn(|at| operands[at][i]))));
+        let mut values = [0.0; HALVES];
+        for (i, value) in values.iter_mut().enumerate() {
+            *value = f32::from_bits(f32_bits(op(std::array::from_fn(|at| operands[at][i]))));
         }
-        let mut pairs = [[0u16; 2]; WARP_SIZE];
-        (pairs.as_flattened_mut().reinterpret_cast_mut::<f16>()).convert_from_f32_slice(&results);
-        per_lane(|lane| u64::from(u32::from(pairs[lane][0]) | u32::from(pairs[lane][1]) << 16))
+        (results.reinterpret_cast_mut::<f16>()).convert_from_f32_slice(&values);
     })
 }
 
@@ -94,14 +96,9 @@ fn bfloats<const N: usize>(
     ty: Type,
     op: impl Fn([f32; N]) -> f32 + Send + Sync + 'static,
 ) -> Decoded {
-    d.map_rows(ty, [ty; N], move |rows| {
-        let half = |shift: u32| {
-            let widen = |row: &Lanes| per_lane(|i| f32::from_bits((row[i] as u32 >> shift) << 16));
-            let operands = rows.each_ref().map(widen);
-            per_lane(|lane| f32_to_bf16(op(std::array::from_fn(|at| operands[at][lane]))))
-        };
-        let (low, high) = (half(0), if ty.is_pair { half(16) } else { [0; _] });
-        per_lane(|lane| u64::from(low[lane] | high[lane] << 16))
+    on_16_bits(d, ty, move |bits: [u16; N]| {
+        let operands = std::array::from_fn(|at| f32::from_bits(u32::from(bits[at]) << 16));
+        f32_to_bf16(op(operands)) as u16
     })
 }
 
@@ -111,16 +108,25 @@ fn on_16_bits<const N: usize>(
     ty: Type,
     op: impl Fn([u16; N]) -> u16 + Send + Sync + 'static,
 ) -> Decoded {
+    on_rows_of_halves(d, ty, move |rows: &[Halves; N], results| {
+        for (i, result) in results.iter_mut().enumerate() {
+            *result = op(std::array::from_fn(|at| rows[at][i]));
+        }
+    })
+}
+
+/// Computes both halves of every word, in one flat loop that vectorises.
+fn on_rows_of_halves<const N: usize>(
+    d: &mut Decoder<'_>,
+    ty: Type,
+    op: impl Fn(&[Halves; N], &mut Halves) + Send + Sync + 'static,
+) -> Decoded {
     d.map_rows(ty, [ty; N], move |rows| {
-        let words = rows.each_ref().map(|row| per_lane(|lane| row[lane] as u32));
-        let half = |shift: u32| {
-            let operands = words
-                .each_ref()
-                .map(|row| per_lane(|lane| (row[lane] >> shift) as u16));
-            per_lane(|lane| op(std::array::from_fn(|index| operands[index][lane])))
-        };
-        let (low, high) = (half(0), if ty.is_pair { half(16) } else { [0; _] });
-        per_lane(|lane| u64::from(u32::from(low[lane]) | u32::from(high[lane]) << 16))
+        let operands = std::array::from_fn(|at| cast(per_lane(|lane| rows[at][lane] as u32)));
+        let mut results = [0; HALVES];
+        op(&operands, &mut results);
+        let words: [u32; WARP_SIZE] = cast(results);
+        per_lane(|lane| words[lane].into())
     })
 }
 
