@@ -7,7 +7,7 @@ use kdsl_grammar::ast::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Builtin;
+use crate::{Builtin, suggest};
 
 #[derive(Debug, Default)]
 pub struct Program {
@@ -51,6 +51,18 @@ impl Program {
         errors.iter().all(|error| error.name == "unknown-name")
             && self.ast.exprs.iter().all(has_target)
             && self.items.iter().all(has_struct)
+    }
+
+    /// The error for a method that the struct `item` lacks, as the type `type_name`.
+    pub fn no_such_method(&self, type_name: &str, item: ItemId, name: Ident) -> Diagnostic {
+        let spelling = self.ast.spelling(name.symbol);
+        let title = format!("`{type_name}` has no method `{spelling}`");
+        let error = Diagnostic::error("unknown-name", title)
+            .label(name.span, "not in an `impl` for this type");
+        let methods = (self.methods.keys())
+            .filter(|key| key.0 == item && key.1 != name.symbol)
+            .map(|key| self.ast.spelling(key.1));
+        suggest::near_or_all(error, spelling, methods)
     }
 }
 

@@ -60,6 +60,8 @@ pub struct Session {
     pub replays: FxHashMap<ItemId, Option<Replay>>,
     /// Whether an `impl` is for a type.
     pub implements: FxHashMap<(ItemId, Ty), bool>,
+    /// For a struct and an operator's method, the type of number that it takes, if any.
+    pub number_parameters: FxHashMap<(Ty, &'static str), Option<Ty>>,
     pub mentions: Option<Mentions>,
     pub insight: Option<Insight>,
     /// By their places and names.
@@ -84,6 +86,7 @@ impl Session {
             templates: FxHashMap::default(),
             replays: FxHashMap::default(),
             implements: FxHashMap::default(),
+            number_parameters: FxHashMap::default(),
             mentions: None,
             insight: None,
             warnings: BTreeMap::new(),

@@ -112,11 +112,11 @@ impl Evaluator<'_> {
                 label: None,
                 statements,
                 tail,
-            } => self.block(statements, *tail, hint),
+            } => self.block(statements, *tail, hint, None),
             ExprKind::Block {
                 statements, tail, ..
             } => self.with_target(Destination::Break(expr), hint, span, |this| {
-                this.block(statements, *tail, hint)
+                this.block(statements, *tail, hint, Some(Destination::Break(expr)))
             }),
             ExprKind::If {
                 condition,

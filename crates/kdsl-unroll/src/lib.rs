@@ -31,7 +31,7 @@ use kdsl_grammar::ast::{Body, ItemId, ItemKind};
 use kdsl_ir::Kernel;
 
 pub use insight::{DynamicIndex, Insight, LoopRecord, Placement, VariableRecord};
-pub use kernel::{ArgumentShape, HostArgument, Inferred, Launcher};
+pub use kernel::{ArgumentShape, HostArgument, Inferred, Launcher, Overlap};
 
 use evaluator::{Evaluator, Mode, Session};
 

@@ -6,14 +6,22 @@ use kdsl_grammar::ast::{
 };
 
 use crate::evaluator::{Evaluator, Flow, Stop};
+use crate::flow::Destination;
 use crate::store::VariableKind;
 use crate::typing::{Length, Ty, TyKind};
 use crate::value::{Cell, Val};
 use crate::walk;
 
 impl<'a> Evaluator<'a> {
-    /// After an error it checks the statements that follow, and then fails.
-    pub fn block(&mut self, statements: &'a [Statement], tail: Option<ExprId>, hint: Ty) -> Flow {
+    /// After an error it checks the statements that follow, and then fails. Jumps to `exit` give
+    /// the block's value too.
+    pub fn block(
+        &mut self,
+        statements: &'a [Statement],
+        tail: Option<ExprId>,
+        hint: Ty,
+        exit: Option<Destination>,
+    ) -> Flow {
         self.with_temporaries(|this| {
             let mut failed = false;
             let checked =
@@ -26,6 +34,7 @@ impl<'a> Evaluator<'a> {
                         }
                         result => result,
                     });
+            let hint = exit.map_or(hint, |exit| this.exit_hint(exit));
             match checked.and_then(|()| tail.map_or(Ok(Val::unit()), |tail| this.expr(tail, hint)))
             {
                 Ok(_) | Err(Stop::Diverged | Stop::Jump(_)) if failed => {

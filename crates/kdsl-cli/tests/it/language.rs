@@ -86,6 +86,28 @@ fn only_a_checked_build_prints_and_faults() {
 }
 
 #[test]
+fn a_test_may_give_overlapping_buffers_to_a_kernel_that_allows_them() {
+    let source = r#"
+        #[block(1)]
+        #[grid(1)]
+        #[may_alias]
+        kernel spread(n: u32, #[align(4)] to: &mut [u32; n], by: &u32, from: &[u32; n]) {
+            loop i in 0..n { to[i] = from[i] + by; }
+        }
+        test "t" {
+            let mut x = [9u32, 9, 9, 9, 1, 0, 0, 0, 9];
+            spread(&mut x[5..8], &10, &x[4..7]);
+            assert_eq(x, [9, 9, 9, 9, 1, 11, 21, 31, 9]);
+        }"#;
+    let folder = Folder::new();
+    folder.write("spread.kdsl", source);
+    for flag in ["--checked", "--unchecked"] {
+        let done = folder.kdsl(&format!("test spread.kdsl --device cpu {flag}"));
+        assert!(done.succeeds().starts_with("ok"));
+    }
+}
+
+#[test]
 fn each_command_warns_of_a_place_once() {
     let source = r#"
         fn bit(s: u8) -> u32 { (1 << s) as u32 }

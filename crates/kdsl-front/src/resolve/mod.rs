@@ -27,6 +27,9 @@ pub fn items(program: &mut Program, namespaces: &Namespaces, errors: &mut Vec<Di
         Resolver::new(program, namespaces, file, errors).item(item);
     }
     items::collect_methods(program, errors);
+    if errors.is_empty() {
+        paths::check_methods(program, errors);
+    }
     items::check_test_names(program, errors);
 }
 

@@ -7,7 +7,7 @@ use kdsl_grammar::ast::{Ident, ItemKind, PathId, Segment};
 
 use super::Resolver;
 use crate::namespace::Failure;
-use crate::{Builtin, Definition, Fast, Resolution, Target, suggest};
+use crate::{Builtin, Definition, Fast, MAX_ERRORS, Program, Resolution, Target, suggest};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Wanted {
@@ -15,6 +15,27 @@ pub enum Wanted {
     Type,
     /// A generic argument.
     Either,
+}
+
+/// Refuses a `Struct::name` that no `impl` has, since code that is never evaluated must resolve too.
+/// An earlier error may have cost a struct its methods, so there must be none.
+pub(super) fn check_methods(program: &mut Program, errors: &mut Vec<Diagnostic>) {
+    let ast = &program.ast;
+    for (id, path) in ast.paths.iter() {
+        let Resolution {
+            definition,
+            segment,
+        } = program.resolutions[id];
+        if let Definition::Item(item) = definition
+            && let ItemKind::Struct { name, .. } = ast.items[item].kind
+            && let Some(method) = path.segments.get(segment as usize + 1)
+            && !program.methods.contains_key(&(item, method.name.symbol))
+            && errors.len() < MAX_ERRORS
+        {
+            errors.push(program.no_such_method(ast.spelling(name.symbol), item, method.name));
+            program.resolutions[id] = Resolution::default();
+        }
+    }
 }
 
 impl Resolver<'_> {

@@ -25,7 +25,10 @@ fn imports_rename_group_and_re_export() {
     let program = accept(
         "use field::{self, Fp as F, two}; const A = (F, two, field::Fp::<1>::one);",
         &[
-            ("field", "pub struct Fp<const P> {} pub use small::two;"),
+            (
+                "field",
+                "pub struct Fp<const P> {} impl<const P> Fp<P> { fn one() {} } pub use small::two;",
+            ),
             ("small", "pub const two = 2;"),
         ],
     );

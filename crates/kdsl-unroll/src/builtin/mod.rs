@@ -195,7 +195,9 @@ impl Evaluator<'_> {
         let mut hint = call.hint;
         for _ in 0..count {
             let operand = self.next_value(call, hint)?;
-            if !accepts.0(self.types().leaf(operand.value.ty)) {
+            // The elements of an empty array may have no type yet.
+            let leaf = self.types().leaf(operand.value.ty);
+            if !accepts.0(leaf) && leaf != Ty::HOLE {
                 return Err(self.wrong_argument(call, accepts.1, operand.value.ty, operand.span));
             }
             hint = self.hint_after(operand.value.ty, hint);

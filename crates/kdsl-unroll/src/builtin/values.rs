@@ -72,7 +72,7 @@ impl Evaluator<'_> {
             arms = [self.dereferenced(first)?, self.dereferenced(second)?];
             self.unify(&mut arms)?;
             let leaf = self.types().leaf(arms[0].value.ty);
-            if !leaf.is_primitive() {
+            if !leaf.is_primitive() && leaf != Ty::HOLE {
                 return Err(self.wrong_argument(
                     call,
                     "one `bool` for values that are not numbers",

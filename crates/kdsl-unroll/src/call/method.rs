@@ -92,19 +92,36 @@ impl Evaluator<'_> {
         if let Some(&known) = self.session.implements.get(&(owner, ty)) {
             return Ok(known);
         }
-        let (mark, span) = (self.store.mark(), self.ast.items[owner].span);
-        let own = self.with_frame(method, Some(owner), |this| {
-            let Some(written) = this.written_self_type() else {
-                return Ok(Ty::HOLE);
-            };
+        let ItemKind::Impl { self_type, .. } = self.ast.items[owner].kind else {
+            return Ok(false);
+        };
+        let own = self.type_in_method(method, Some(owner), ty, self_type)?;
+        let implements = [ty, Ty::HOLE].contains(&own);
+        self.session.implements.insert((owner, ty), implements);
+        Ok(implements)
+    }
+
+    /// A type as it is written in a method of `receiver`, with holes for what arguments would give.
+    pub fn type_in_method(
+        &mut self,
+        method: ItemId,
+        owner: Option<ItemId>,
+        receiver: Ty,
+        written: TypeId,
+    ) -> Flow<Ty> {
+        let (mark, span) = (
+            self.store.mark(),
+            self.ast.items[owner.unwrap_or(method)].span,
+        );
+        let ty = self.with_frame(method, owner, |this| {
             let mut inference = this.start_inference(method, span);
-            this.observe_type(&mut inference, written, ty)?;
+            if let Some(self_type) = this.written_self_type() {
+                this.observe_type(&mut inference, self_type, receiver)?;
+            }
             this.ty(written)
         });
         self.store.release(mark);
-        let implements = [ty, Ty::HOLE].contains(&own?);
-        self.session.implements.insert((owner, ty), implements);
-        Ok(implements)
+        ty
     }
 
     /// `Type::name`. A generic struct with no arguments has them inferred from the call.
@@ -193,19 +210,7 @@ impl Evaluator<'_> {
     }
 
     fn no_such_method(&mut self, type_name: &str, item: ItemId, name: &Ident) -> Stop {
-        let spelling = self.name(name.symbol);
-        let error = Diagnostic::error(
-            "unknown-name",
-            format!("`{type_name}` has no method `{spelling}`"),
-        );
-        let error = error.label(name.span, "not in an `impl` for this type");
-        let methods = self
-            .program
-            .methods
-            .keys()
-            .filter(|key| key.0 == item && key.1 != name.symbol)
-            .map(|key| self.name(key.1));
-        self.fail(suggest::near_or_all(error, spelling, methods))
+        self.fail(self.program.no_such_method(type_name, item, *name))
     }
 
     /// Rust's `a.swap(i, j)`.

@@ -30,6 +30,8 @@ pub enum Destination {
 pub struct Target {
     destination: Destination,
     hint: Ty,
+    /// `hint`, or what the values of the exits so far have made of it.
+    next_hint: Ty,
     /// Made by the first run-time exit.
     label: Option<Label>,
     /// The writes before this point of the trail have been copied to the results.
@@ -77,6 +79,7 @@ impl Evaluator<'_> {
         self.open_scope(Some(Target {
             destination,
             hint,
+            next_hint: hint,
             label: None,
             synced: self.store.trail.len(),
             restored: Vec::new(),
@@ -112,7 +115,16 @@ impl Evaluator<'_> {
             .or_insert_with(|| walk::contains(ast, body, &is_return));
         let span = self.value_span(body);
         let job = |this: &mut Self| {
-            let value = this.expr(body, hint)?;
+            let value = match &ast.exprs[body].kind {
+                ExprKind::Block {
+                    label: None,
+                    statements,
+                    tail,
+                } if has_return => this.nested(|this| {
+                    this.block(statements, *tail, hint, Some(Destination::Return))
+                })?,
+                _ => this.expr(body, hint)?,
+            };
             this.conform_result(value, span)
         };
         if has_return {
@@ -129,10 +141,7 @@ impl Evaluator<'_> {
         value: Option<ExprId>,
         span: Span,
     ) -> Flow {
-        let depth = self.find_target(destination);
-        let hint = depth
-            .and_then(|depth| self.scopes[depth].target.as_ref())
-            .map_or(Ty::UNIT, |target| target.hint);
+        let hint = self.exit_hint(destination);
         let value_span = value.map_or(span, |value| self.span(value));
         let mut value = value.map_or(Ok(Val::unit()), |value| self.expr(value, hint))?;
         if destination == Destination::Return {
@@ -140,6 +149,14 @@ impl Evaluator<'_> {
         }
         self.at(span);
         Err(self.jump(destination, value.at(value_span)))
+    }
+
+    /// What is expected of the next value that goes to `destination`. As between the arms of an
+    /// `if`, the type of an earlier one counts.
+    pub fn exit_hint(&self, destination: Destination) -> Ty {
+        let depth = self.find_target(destination);
+        let target = depth.and_then(|depth| self.scopes[depth].target.as_ref());
+        target.map_or(Ty::UNIT, |target| target.next_hint)
     }
 
     pub fn jump(&mut self, destination: Destination, value: Operand) -> Stop {
@@ -230,6 +247,7 @@ impl Evaluator<'_> {
             self.code.push(set);
             target.value_sets.push(set);
         }
+        target.next_hint = self.hint_after(value.value.ty, target.next_hint);
         target.values.push(value);
         self.scopes[depth].target = Some(target);
         label

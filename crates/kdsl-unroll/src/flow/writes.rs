@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use kdsl_abi::Span;
-use kdsl_front::{Definition, Program};
-use kdsl_grammar::ast::{ExprId, ExprKind, LocalId, LoopHead, Symbol, UnaryOp};
+use kdsl_front::{Builtin, Definition, Program};
+use kdsl_grammar::ast::{ExprId, ExprKind, ItemKind, LocalId, LoopHead, Symbol, TypeKind, UnaryOp};
 
 use crate::call::Callable;
 use crate::evaluator::Evaluator;
@@ -26,7 +26,7 @@ enum Use {
     Written,
     /// Used whole, so a reference that it holds may be written through.
     Passed,
-    /// Read through an index, a field or `*`, or borrowed `&`.
+    /// Read through an index, a field, `*` or an operator, or borrowed `&`.
     Read,
     /// It, or a part of it, is the receiver of this method.
     Receiver(Symbol),
@@ -62,8 +62,37 @@ impl Finder<'_> {
                 self.place(*receiver, Use::Receiver(method.name.symbol));
                 arguments.iter().for_each(|&argument| self.expr(argument));
             }
+            ExprKind::Binary(..) | ExprKind::Unary(..) | ExprKind::Cast(..) => {
+                walk::children(ast, expr, &mut |operand| self.place(operand, Use::Read));
+            }
+            ExprKind::Call(callee, arguments) => {
+                self.expr(*callee);
+                for (index, &argument) in arguments.iter().enumerate() {
+                    if self.only_reads(*callee, index) {
+                        self.place(argument, Use::Read);
+                    } else {
+                        self.expr(argument);
+                    }
+                }
+            }
             _ => walk::children(ast, expr, &mut |child| self.expr(child)),
         }
+    }
+
+    /// Whether `callee` names a function whose parameter at this index is a `&` reference.
+    fn only_reads(&self, callee: ExprId, index: usize) -> bool {
+        let ast = &self.program.ast;
+        if let ExprKind::Path(path) = ast.exprs[callee].kind
+            && let Definition::Item(item) = self.program.resolutions[path].definition
+            && let ItemKind::Function(function) = &ast.items[item].kind
+            && let Some(param) = function.params.get(index)
+        {
+            return matches!(
+                ast.types[param.ty].kind,
+                TypeKind::Reference { mutable: false, .. }
+            );
+        }
+        false
     }
 
     fn place(&mut self, expr: ExprId, how: Use) {
@@ -82,7 +111,7 @@ impl Finder<'_> {
             | ExprKind::Unary(UnaryOp::Deref, base) => self.place(*base, how),
             ExprKind::Index { base, index, .. } => {
                 self.place(*base, how);
-                self.expr(*index);
+                self.place(*index, Use::Read);
             }
             ExprKind::Tuple(_) | ExprKind::Array(_) if how == Use::Written => {
                 walk::children(ast, expr, &mut |target| self.place(target, how));
@@ -146,7 +175,10 @@ impl Evaluator<'_> {
             Use::Written => true,
             Use::Passed => referent.is_some(),
             Use::Read => false,
-            Use::Receiver(method) => self.has_mutating_method(referent.unwrap_or(data.ty), method),
+            Use::Receiver(method) => {
+                Builtin::from_name(self.name(method)) == Some(Builtin::Swap)
+                    || self.has_mutating_method(referent.unwrap_or(data.ty), method)
+            }
         };
         let awaits_value =
             || self.store.cells[self.store.cells_of(variable)].contains(&Cell::Unset);

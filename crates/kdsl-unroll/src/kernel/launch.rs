@@ -10,6 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::call::{Argument, Callee};
 use crate::evaluator::{Evaluator, Flow, Mode};
 use crate::place::{Place, Root};
+use crate::store::Variable;
 use crate::typing::{Generic, Length, Ty, lone_local};
 use crate::value::{Cell, Operand, Val};
 use crate::walk;
@@ -31,6 +32,15 @@ pub struct HostArgument {
     pub bytes: Vec<u8>,
     /// The lengths of a buffer, outermost first.
     pub shape: Vec<u64>,
+    pub overlap: Option<Overlap>,
+}
+
+/// Where a buffer lies in a variable whose parts a `#[may_alias]` kernel is given more than once.
+#[derive(Clone, Copy)]
+pub struct Overlap {
+    /// The same for all the buffers in that variable.
+    pub variable: u32,
+    pub offset: usize,
 }
 
 pub type LoadedKernels = FxHashMap<(ItemId, Vec<Generic>), usize>;
@@ -57,13 +67,13 @@ impl Evaluator<'_> {
         }
         let arguments = self.spread(function, arguments, span)?;
         let (generics, operands) = self.launch_operands(callee, arguments, span)?;
-        self.check_overlap(function, &operands)?;
+        let overlapped = self.overlapped_variables(callee.item, &operands)?;
         let mut host = operands
             .iter()
             .map(|operand| {
                 operand
                     .as_ref()
-                    .map(|operand| self.host_argument(operand))
+                    .map(|operand| self.host_argument(operand, &overlapped))
                     .transpose()
             })
             .collect::<Flow<Vec<_>>>()?;
@@ -228,7 +238,15 @@ impl Evaluator<'_> {
         Ok(self.types_mut().reference(mutable, array))
     }
 
-    fn check_overlap(&mut self, function: &Function, operands: &[Option<Operand>]) -> Flow<()> {
+    /// The variables in which a `&mut` buffer overlaps another, which needs `#[may_alias]`.
+    fn overlapped_variables(
+        &mut self,
+        kernel: ItemId,
+        operands: &[Option<Operand>],
+    ) -> Flow<Vec<u32>> {
+        let function = walk::function(self.ast, kernel);
+        let may_alias = self.has_attribute(&self.ast.items[kernel].attributes, "may_alias");
+        let mut overlapped = Vec::new();
         let mut earlier: Vec<(&str, Span, Range<usize>, bool)> = Vec::new();
         for (param, operand) in function.params.iter().zip(operands) {
             let Some((operand, place)) = operand
@@ -237,7 +255,7 @@ impl Evaluator<'_> {
             else {
                 continue;
             };
-            let Root::Cells { cell, .. } = place.root else {
+            let Root::Cells { variable, cell, .. } = place.root else {
                 continue;
             };
             let (name, cells) = (
@@ -248,22 +266,24 @@ impl Evaluator<'_> {
                 (*mutable || place.mutable)
                     && other.start.max(cells.start) < other.end.min(cells.end)
             });
-            if let Some((other, span, ..)) = clash {
+            if may_alias {
+                overlapped.extend(clash.map(|_| variable));
+            } else if let Some((other, span, ..)) = clash {
                 let error = Diagnostic::error(
                     "argument",
                     format!("`{name}` overlaps `{other}`, and one of them is `&mut`"),
                 )
                 .label(operand.span, format!("this is `{name}`"))
                 .label(*span, format!("this is `{other}`"))
-                .help("pass a copy: a test gives each buffer memory of its own");
+                .help("pass a copy, or mark the kernel `#[may_alias]`");
                 return Err(self.fail(error));
             }
             earlier.push((name, operand.span, cells, place.mutable));
         }
-        Ok(())
+        Ok(overlapped)
     }
 
-    fn host_argument(&mut self, operand: &Operand) -> Flow<HostArgument> {
+    fn host_argument(&mut self, operand: &Operand, overlapped: &[u32]) -> Flow<HostArgument> {
         let value = self.dereferenced(operand.clone())?.value;
         self.check_layout(value.ty, "a kernel's argument", operand.span)?;
         let (mut shape, mut ty) = (Vec::new(), value.ty);
@@ -271,9 +291,19 @@ impl Evaluator<'_> {
             shape.push(length);
             ty = element;
         }
+        let overlap = match buffer_of(operand).map(|place| &place.root) {
+            Some(&Root::Cells { variable, cell, .. }) if overlapped.contains(&variable) => {
+                let Variable { ty, first_cell, .. } = self.store.variables[variable as usize];
+                self.check_layout(ty, "a variable whose buffers overlap", operand.span)?;
+                let offset = self.types().offset_of_cell(ty, (cell - first_cell) as u64) as usize;
+                Some(Overlap { variable, offset })
+            }
+            _ => None,
+        };
         Ok(HostArgument {
             bytes: self.bytes_of(&value),
             shape,
+            overlap,
         })
     }
 

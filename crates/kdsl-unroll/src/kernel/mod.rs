@@ -16,7 +16,7 @@ use kdsl_grammar::ast::{Body, ExprId, GenericParam, ItemId, LocalId};
 use kdsl_ir::{Kernel, Memory, Value, Variable};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub use launch::{HostArgument, Launcher, LoadedKernels};
+pub use launch::{HostArgument, Launcher, LoadedKernels, Overlap};
 pub use lengths::length_limit;
 pub use shapes::{ArgumentShape, Inferred, infer_from_shapes};
 

@@ -48,9 +48,8 @@ impl Evaluator<'_> {
 
     fn product(&mut self, left: ExprId, right: ExprId, hint: Ty, span: Span) -> Flow<Term> {
         let left = self.operand(left, hint)?.at(self.span(left));
-        let right = self
-            .operand(right, self.hint_after(left.value.ty, hint))?
-            .at(self.span(right));
+        let right_hint = self.right_hint(BinaryOp::Mul, left.value.ty, hint)?;
+        let right = self.operand(right, right_hint)?.at(self.span(right));
         let leaves = [&left, &right].map(|factor| self.types().leaf(factor.value.ty));
         if self
             .types_mut()

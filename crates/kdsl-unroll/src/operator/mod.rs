@@ -33,10 +33,21 @@ impl Evaluator<'_> {
         let right_hint = if is_shift && left.ty() != Ty::INT {
             Ty::HOLE
         } else {
-            self.hint_after(left.ty(), hint)
+            self.right_hint(op, left.ty(), hint)?
         };
         let right = self.term(right, op, right_hint)?;
         self.combine_terms(op, left, right, hint, span)
+    }
+
+    /// What is expected of the right operand of `op`.
+    #[inline]
+    pub fn right_hint(&mut self, op: BinaryOp, left: Ty, hint: Ty) -> Flow<Ty> {
+        let parameter = if left.is_primitive() {
+            None
+        } else {
+            self.number_parameter(op, left)?
+        };
+        Ok(parameter.unwrap_or_else(|| self.hint_after(left, hint)))
     }
 
     /// What is expected of an operand that follows one of type `earlier`.
@@ -142,6 +153,7 @@ impl Evaluator<'_> {
         self.at(span);
         let leaf = self.types().leaf(operand.value.ty);
         match op {
+            _ if leaf == Ty::HOLE => Ok(operand.value),
             UnaryOp::Neg if self.types().as_struct(leaf).is_some() => {
                 self.struct_operator("-", &[operand], hint, span)
             }
@@ -233,6 +245,8 @@ impl Evaluator<'_> {
 #[inline]
 fn accepts(op: BinaryOp, ty: Ty) -> bool {
     match op {
+        // Of an empty array, whose elements nothing has given a type.
+        _ if ty == Ty::HOLE => true,
         BinaryOp::Eq | BinaryOp::Ne => ty.is_primitive(),
         BinaryOp::And | BinaryOp::Or | BinaryOp::Xor => ty.is_integer() || ty == Ty::BOOL,
         BinaryOp::Shl | BinaryOp::Shr => ty.is_integer(),

@@ -1,11 +1,13 @@
 //! On a struct, an operator calls a method.
 
 use kdsl_abi::{Diagnostic, Span};
+use kdsl_grammar::ast::BinaryOp;
 
-use crate::call::Argument;
+use crate::call::{Argument, Callee};
 use crate::evaluator::{Evaluator, Flow};
 use crate::typing::{Length, Ty};
 use crate::value::{Operand, Val};
+use crate::walk;
 
 impl Evaluator<'_> {
     /// The first operand is a struct, or an array of them.
@@ -53,21 +55,39 @@ impl Evaluator<'_> {
         self.finish_array(array)
     }
 
+    /// The type of number that `op` takes on the right of a struct, or of an array of them.
+    pub fn number_parameter(&mut self, op: BinaryOp, left: Ty) -> Flow<Option<Ty>> {
+        let own = self.types().leaf(left);
+        let (Some(_), Some(name)) = (self.types().as_struct(own), method_name(op.spelling(), 2))
+        else {
+            return Ok(None);
+        };
+        if let Some(&known) = self.session.number_parameters.get(&(own, name)) {
+            return Ok(known);
+        }
+        let mut number = None;
+        if let Some(method) = self.operator_method(own, name)?
+            && let [param] = &walk::function(self.ast, method.item).params[..]
+        {
+            let ty = self.type_in_method(method.item, method.owner, own, param.ty)?;
+            let leaf = self.types().leaf(self.types().referent(ty).unwrap_or(ty));
+            number = leaf.scalar().map(|_| leaf);
+        }
+        self.session.number_parameters.insert((own, name), number);
+        Ok(number)
+    }
+
+    fn operator_method(&mut self, ty: Ty, name: &str) -> Flow<Option<Callee>> {
+        let symbol = self.ast.symbol(name);
+        symbol.map_or(Ok(None), |symbol| self.find_method(ty, symbol))
+    }
+
     fn call_operator(&mut self, op: &str, operands: &[Operand], hint: Ty, span: Span) -> Flow {
-        let name = match (op, operands.len()) {
-            ("+", _) => "add",
-            ("-", 1) => "neg",
-            ("-", _) => "sub",
-            ("*", _) => "mul",
-            ("/", _) => "div",
-            _ => return Err(self.wrong_operand(op, &operands[0])),
+        let Some(name) = method_name(op, operands.len()) else {
+            return Err(self.wrong_operand(op, &operands[0]));
         };
         let ty = operands[0].value.ty;
-        let method = self
-            .ast
-            .symbol(name)
-            .map_or(Ok(None), |symbol| self.find_method(ty, symbol))?;
-        let Some(method) = method else {
+        let Some(method) = self.operator_method(ty, name)? else {
             let other = if operands.len() > 1 {
                 ", other: Self"
             } else {
@@ -96,4 +116,15 @@ impl Evaluator<'_> {
             this.call_function(&method, arguments, hint, span)
         })
     }
+}
+
+fn method_name(op: &str, operands: usize) -> Option<&'static str> {
+    Some(match (op, operands) {
+        ("+", _) => "add",
+        ("-", 1) => "neg",
+        ("-", _) => "sub",
+        ("*", _) => "mul",
+        ("/", _) => "div",
+        _ => return None,
+    })
 }

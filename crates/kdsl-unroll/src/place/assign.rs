@@ -32,6 +32,7 @@ impl Evaluator<'_> {
         span: Span,
     ) -> Flow {
         let hint = self.peek_target_type(target);
+        let hint = self.number_parameter(op, hint)?.unwrap_or(hint);
         let right = self.term(
             value,
             op,

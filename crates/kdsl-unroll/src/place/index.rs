@@ -181,15 +181,9 @@ impl Evaluator<'_> {
         };
         let start = first.value.cell();
         let start = start.integer().map_or_else(|| start.clone(), Cell::int);
-        let last = match (end, first.value.ty.scalar().zip(whole.scalar())) {
-            (Some(end), _) => self.integer_operand(end, first.value.ty, "the end of a slice")?,
-            // The start's type may not hold the length.
-            (None, Some((scalar, wide))) if scalar.range().1 < length_limit(Some(wide)).into() => {
-                first.value = self.convert(first.value.cell(), wide).into();
-                Val::from(whole.clone()).at(array.span)
-            }
-            (None, Some((scalar, _))) => Val::from(self.convert(&whole, scalar)).at(array.span),
-            (None, _) => Val::from(whole.clone()).at(array.span),
+        let last = match end {
+            Some(end) => self.integer_operand(end, first.value.ty, "the end of a slice")?,
+            None => Val::from(self.open_end(&mut first.value, &whole)).at(array.span),
         };
         self.at(array.span);
         let mut ends = [first, last];
@@ -250,6 +244,25 @@ impl Evaluator<'_> {
                 1
             },
         )
+    }
+
+    /// The end of `a[start..]`, where `a` has the length `whole`. A start whose type may not hold
+    /// that length is widened.
+    fn open_end(&mut self, start: &mut Val, whole: &Cell) -> Cell {
+        let Some(own) = start.ty.scalar() else {
+            return whole.clone();
+        };
+        let (longest, wide) = match (whole.scalar(), whole.integer().unwrap_or(0)) {
+            (Some(scalar), _) => (length_limit(Some(scalar)).into(), scalar),
+            (None, length) if length <= i32::MAX.into() => (length, Scalar::U32),
+            (None, length) => (length, Scalar::U64),
+        };
+        if own.range().1 < longest {
+            *start = self.convert(start.cell(), wide).into();
+        } else if whole.scalar().is_some() {
+            return self.convert(whole, own);
+        }
+        whole.clone()
     }
 
     /// The end that is not in a slice, and the slice's length.

@@ -1,6 +1,7 @@
 //! What kdsl's own command, macro, Python package and tests build on. It may change in any release.
 
 mod inspect;
+mod overlaps;
 mod pipeline;
 mod roles;
 mod session;

@@ -7,6 +7,7 @@ use kdsl_ir::Kernel;
 use kdsl_runtime::{Argument, LaunchOptions, Loaded, Memory};
 use kdsl_unroll::{HostArgument, Launcher, TestItem};
 
+use super::overlaps::Overlaps;
 use super::pipeline::Outcome;
 use super::session::{Session, on_large_stack};
 use crate::{Device, Error, Result};
@@ -81,19 +82,22 @@ impl Launcher for TestRun<'_> {
     fn launch(&mut self, kernel: usize, given: &mut [Option<HostArgument>]) -> Outcome<()> {
         let loaded = &self.loaded[kernel];
         let params = &loaded.module().kernels[0].signature.params;
-        let mut arguments: Vec<_> = (params.iter().zip(given))
-            .map(|(param, given)| match (given, param.buffer()) {
+        let mut overlaps = Overlaps::of(given);
+        let mut arguments: Vec<_> = (params.iter().zip(&mut *given).zip(overlaps.memories()))
+            .map(|((param, given), shared)| match (given, param.buffer()) {
                 (None, _) => Argument::Omitted,
                 (Some(given), None) => Argument::Value(&given.bytes),
                 (Some(given), Some(_)) => Argument::Buffer {
-                    memory: Memory::HostMut(&mut given.bytes),
+                    memory: shared.unwrap_or(Memory::HostMut(&mut given.bytes)),
                     shape: Some(&given.shape),
                 },
             })
             .collect();
         let mut print = |line: &str| self.printed.push(line.to_owned());
         let report = loaded.launch(0, &mut arguments, self.options, &mut print);
-        report.map(drop).map_err(diagnostics)
+        report.map_err(diagnostics)?;
+        overlaps.copy_back(given);
+        Ok(())
     }
 
     fn print(&mut self, line: &str) {
