@@ -72,6 +72,20 @@ impl Evaluator<'_> {
         self.fail(error)
     }
 
+    /// Of a `loop` in a constant or a launch expression.
+    pub fn loop_cannot_run(&mut self, bound: &Operand) -> Stop {
+        let error = Diagnostic::error(
+            "runtime-bound",
+            "this `loop` runs at compile time, so its number of trips must be known",
+        )
+        .label(bound.span, "this is a run-time value");
+        let error = self
+            .with_origins(error, bound.value.first_runtime())
+            .note("so does every `loop` in a constant, a length, a `#[grid]` or a `#[require]`")
+            .help("for a launch, use a built-in such as `ilog2`, or compute the value on the host and pass it as a parameter");
+        self.fail(error)
+    }
+
     pub fn runtime_reference(&mut self, condition: Span, choices: &[Span]) -> Stop {
         let mut error = Diagnostic::error(
             "runtime-reference",

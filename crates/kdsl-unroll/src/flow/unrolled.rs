@@ -46,7 +46,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn unroll_while(&mut self, unrolling: &mut Unrolling<'a>, condition: ExprId) -> Flow<()> {
-        let head = unrolling.syntax.head_span;
+        let (head, is_unrolled) = (unrolling.syntax.head_span, unrolling.syntax.unrolled);
         loop {
             let holds = self.traced(
                 head,
@@ -58,7 +58,11 @@ impl<'a> Evaluator<'a> {
                     let holds =
                         this.with_temporaries(|this| this.condition(condition).map(Val::from))?;
                     let known = holds.cell().truth();
-                    known.ok_or_else(|| this.runtime_condition(&holds.at(this.span(condition))))
+                    let holds = holds.at(this.span(condition));
+                    known.ok_or_else(|| match is_unrolled {
+                        true => this.runtime_condition(&holds),
+                        false => this.loop_cannot_run(&holds),
+                    })
                 },
             )?;
             if !holds {
@@ -78,6 +82,10 @@ impl<'a> Evaluator<'a> {
         if let Some(mut range) = self.range(source)? {
             if !unrolling.syntax.unrolled {
                 self.type_range(&mut range)?;
+                let mut parts = [&range.start, &range.end].into_iter().chain(&range.step);
+                if let Some(part) = parts.find(|part| part.value.first_runtime().is_some()) {
+                    return Err(self.loop_cannot_run(part));
+                }
             }
             return self.unroll_range(unrolling, pattern, &range);
         }

@@ -53,17 +53,22 @@ impl Evaluator<'_> {
     }
 }
 
-struct Converter<'f> {
-    function: &'f Function,
+pub(super) struct Converter<'f> {
+    pub function: &'f Function,
     nodes: u32,
 }
 
 impl Converter<'_> {
-    fn convert(&mut self, value: Value, depth: u32) -> Option<LaunchExpr> {
+    /// Counts one more node of the expression. `None` once it is too large.
+    pub fn count_node(&mut self, depth: u32) -> Option<()> {
         self.nodes += 1;
+        (depth <= MAX_DEPTH && self.nodes <= MAX_NODES).then_some(())
+    }
+
+    pub fn convert(&mut self, value: Value, depth: u32) -> Option<LaunchExpr> {
+        self.count_node(depth)?;
         let scalar = self.function.ty(value).scalar();
         let (data, result) = match self.function.values[value].def {
-            _ if depth > MAX_DEPTH || self.nodes > MAX_NODES => return None,
             ValueDef::Constant(bits) => return Some(constant(scalar, bits)),
             ValueDef::Result(inst, result) => (&self.function.insts[inst], result as usize),
             _ => return None,
@@ -89,6 +94,9 @@ impl Converter<'_> {
                         .map(|&arg| self.convert(arg, depth + 1))
                         .collect::<Option<_>>()?,
                 ))
+            }
+            InstKind::Block { label, body } => {
+                self.block_result(label, body, value, data.args[result], depth)
             }
             InstKind::Op(op) => self.operation(op, &data.args, scalar, depth),
             _ => None,
@@ -212,7 +220,7 @@ impl Converter<'_> {
     }
 }
 
-fn constant(scalar: Scalar, bits: u64) -> LaunchExpr {
+pub(super) fn constant(scalar: Scalar, bits: u64) -> LaunchExpr {
     match scalar {
         Scalar::Bool => LaunchExpr::Bool(bits != 0),
         _ if scalar.is_float() => LaunchExpr::Float(scalar.to_f64(bits)),

@@ -2,6 +2,7 @@
 
 mod attributes;
 mod launch;
+mod launch_exits;
 mod launch_expr;
 mod lengths;
 mod params;
