@@ -61,8 +61,12 @@ impl Builder<'_> {
 
     pub fn unary(&mut self, start: Span, op: UnaryOp, operand: ExprId) -> ExprId {
         let span = start.to(self.span(operand));
-        // Two negations are well formed, but C's `a[--i]` would silently read `a[i]`.
-        if self.text(span).starts_with("--") {
+        // Two negations are well formed, but C's `a[--i]` would silently read `a[i]`. What does
+        // not start with a name, as `--1` does not, is no such slip.
+        let negated = self.text(span).strip_prefix("--");
+        if negated.is_some_and(|rest| {
+            rest.starts_with(|first: char| first.is_alphabetic() || "_*".contains(first))
+        }) {
             let error = syntax_error("kdsl has no `--`")
                 .label(span, "this negates twice, and changes nothing");
             self.errors

@@ -137,3 +137,8 @@ fn only_a_last_block_with_no_semicolon_is_the_value() {
         );
     }
 }
+
+#[test]
+fn only_a_name_cannot_follow_two_minus_signs() {
+    accept("const A = [--1, ---1.5, --(1 + 1)];", &[]);
+}
