@@ -20,7 +20,7 @@ impl Generator {
                 (1, |g, ()| Some(g.byte_products())),
                 (1, |g, ()| Some(g.slice_to_the_top())),
                 (1, |g, ()| g.flat_index()),
-                (2, |g, ()| g.wrapping_flat_index()),
+                (1, |g, ()| Some(g.wrapping_flat_index())),
                 (1, |g, ()| g.true_claim()),
                 (2, |g, ()| Some(g.guarded_claim())),
                 (1, |g, ()| g.guarded_writes()),
@@ -211,25 +211,16 @@ impl Generator {
         )
     }
 
-    /// A loop that walks a matrix by one index, which wraps from its last value to 0.
-    fn wrapping_flat_index(&mut self) -> Option<String> {
-        let matrix = self.scope.matrix.clone();
-        let matrix = matrix.filter(|m| self.scope.has_digest && m.rows * m.columns >= 256)?;
-        let Matrix { name, columns, .. } = &*matrix;
-        let (index, start) = (self.name("w"), self.within(Scalar::U8, 250, 8));
-        let width = match self.rng.bool() {
-            true => format!("({name}[0].len() as u8)"),
-            false => columns.to_string(),
-        };
-        let (trips, step) = (self.below(Scalar::U32, 8), self.pick(&[1, 1, 3, 100, 255]));
+    /// A loop that walks a table's rows by one index, which wraps from its last value to 0.
+    fn wrapping_flat_index(&mut self) -> String {
+        let (start, trips) = (
+            self.within(Scalar::U8, 254, 2),
+            self.within(Scalar::U32, 3, 4),
+        );
+        let (width, step) = (self.pick(&[8, 11, 16]), self.pick(&[1, 1, 3, 100]));
         self.fuel -= self.repeats * 20;
-        Some(format!(
-            "let mut {index} = {start};
-            loop _ in 0..{trips} {{
-                note(digest, {name}[{index} / {width}][{index} % {width}]);
-                {index} += {step};
-            }}"
-        ))
+        let sum = format!("ring_checksum::<{width}, {step}>({start}, {trips})");
+        self.bind(&Scalar::U64.into(), &sum)
     }
 
     /// One index as a row and a column, by the length of a row or by a smaller number.

@@ -140,8 +140,7 @@ impl Generator {
 
     fn matrix(&mut self, interface: &mut Interface) {
         let (name, element) = (self.name("in"), self.scalar_type());
-        // With 26 rows, every `u8` is the index of an element.
-        let (rows, columns) = (self.pick(&[9, 26]), self.pick(&[10, 11, 12, 16]));
+        let (rows, columns) = (9, self.pick(&[10, 11, 12, 16]));
         let ty = element.clone().array(columns).array(rows);
         let mut param = Param::new(
             &name,
