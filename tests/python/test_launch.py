@@ -85,6 +85,21 @@ def test_bf16_by_value_is_a_number_or_its_bits():
     assert out == 2 * 3 * 4
 
 
+def test_a_record_by_value_keeps_its_bits_and_its_arrays():
+    product = kdsl.compile(
+        """struct Factors { count: u16, a: bf16, b: [bf16; 2] }
+        #[block(1)] #[grid(1)]
+        kernel product(f: Factors, out: &mut f32) {
+            *out = f.count as f32 * (f.a * f.b[0] * f.b[1]) as f32;
+        }"""
+    ).product
+    records = np.array([(5, 0x4000, [0x4040, 0x4080])], "u2, u2, (2,)u2")
+    for factors in [records[0], records.reshape(()), (5, np.uint16(0x4000), 3, 4)]:
+        out = np.zeros((), np.float32)
+        product(factors, out)
+        assert out == 5 * 2 * 3 * 4
+
+
 def test_complex_numbers_are_structs(kernels, library):
     z = library.put(np.array([1 + 2j, 3 - 4j], np.complex64))
     kernels.conjugate(z)

@@ -45,7 +45,10 @@ impl<'py> Value<'py> {
     /// An array or a scalar of NumPy's, or a tensor on the CPU.
     pub fn of_array(object: &Bound<'py, PyAny>, array: Array) -> PyResult<Self> {
         Ok(Self {
-            object: object.call_method0(intern!(object.py(), "tolist"))?,
+            object: match array.is_record {
+                true => unpacked(object)?,
+                false => object.call_method0(intern!(object.py(), "tolist"))?,
+            },
             scalar: Some(array.scalar),
             shape: array.shape,
         })
@@ -69,11 +72,32 @@ impl<'py> Value<'py> {
 
     /// As in a buffer, a `uint16` that stands for a `bf16` holds its bits.
     fn bits_of(&self, param: &Param, scalar: Scalar, number: &Bound<PyAny>) -> kdsl::Result<u64> {
-        match (self.scalar, scalar) {
-            (Some(Scalar::U16), Scalar::BF16) => bits(param, Scalar::U16, number),
-            _ => bits(param, scalar, number),
-        }
+        let are_bits =
+            scalar == Scalar::BF16 && (self.scalar == Some(Scalar::U16) || is_uint16(number));
+        bits(param, if are_bits { Scalar::U16 } else { scalar }, number)
     }
+}
+
+fn is_uint16(object: &Bound<PyAny>) -> bool {
+    let dtype = object.getattr_opt(intern!(object.py(), "dtype"));
+    (dtype.ok().flatten()).is_some_and(|dtype| dtype.eq("uint16").unwrap_or(false))
+}
+
+/// Records as lists. NumPy's `tolist` would leave the fields that are arrays as they are, and
+/// forget which numbers were `uint16`.
+fn unpacked<'py>(object: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let names = object.getattr("dtype")?.getattr("names")?;
+    let parts: PyResult<Vec<_>> = if object.getattr("ndim")?.is_truthy()? {
+        object.try_iter()?.map(|item| unpacked(&item?)).collect()
+    } else if !names.is_none() {
+        let field = |name: PyResult<Bound<'py, PyAny>>| unpacked(&object.get_item(name?)?);
+        names.try_iter()?.map(field).collect()
+    } else if is_uint16(object) {
+        return Ok(object.clone());
+    } else {
+        return object.call_method0("tolist");
+    };
+    Ok(PyList::new(object.py(), parts?)?.into_any())
 }
 
 fn is_sequence(object: &Bound<PyAny>) -> bool {
