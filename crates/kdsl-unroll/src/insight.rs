@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use kdsl_abi::Span;
+use kdsl_abi::{Dimension, Span};
 use kdsl_grammar::ast::LocalId;
 use kdsl_ir::{MemoryKind, VariableData};
 
@@ -102,6 +102,19 @@ impl Evaluator<'_> {
         };
         let (name, span) = (data.name.clone(), data.span);
         self.note_placement(&name, span, place.ty, placement);
+    }
+
+    /// Notes a buffer with its lengths as they are written, which its type does not keep.
+    pub(crate) fn note_buffer(&mut self, place: &Place, span: Span, shape: &[Dimension]) {
+        self.note_memory(place);
+        let element = self.type_name(self.types().leaf(place.ty));
+        if let Some(insight) = &mut self.session.insight
+            && let Some(record) = insight.variables.get_mut(&span)
+        {
+            record.ty = shape.iter().rfold(element, |inner, dimension| {
+                format!("[{inner}; {}]", dimension.text)
+            });
+        }
     }
 
     fn note_placement(&mut self, name: &str, span: Span, ty: Ty, placement: Placement) {

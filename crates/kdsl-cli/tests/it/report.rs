@@ -30,6 +30,18 @@ fn the_text_tells_what_became_of_the_source() {
 }
 
 #[test]
+fn a_buffer_has_its_lengths_as_they_are_written() {
+    let folder = Folder::new();
+    let source = "
+        const HALO = 2;
+        #[block(1)]
+        kernel first(n: u32, x: &mut [[f32; HALO]; n + HALO]) { x[0][0] = 1.0; }";
+    folder.write("first.kdsl", source);
+    let text = folder.kdsl("report first.kdsl --no-verify").succeeds();
+    assert!(text.contains("[[f32; 2]; n + HALO]"), "{text}");
+}
+
+#[test]
 fn the_registers_are_those_of_the_build() {
     if Ptxas::find().is_none() {
         return skip("there is no ptxas");

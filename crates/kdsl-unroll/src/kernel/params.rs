@@ -186,7 +186,7 @@ impl<'a> Evaluator<'a> {
         );
         let reference = self.reference_to(place.clone());
         self.bind_pattern(param.pattern, reference, true)?;
-        self.note_memory(&place);
+        self.note_buffer(&place, span, &shape);
         let mut buffer = Buffer {
             mutable,
             element: self.data_type(element),
