@@ -69,6 +69,10 @@ impl Run {
                 let title = format!("`--out` saves `&mut` buffers, and `{name}` is not one");
                 return Err(refusal(&params[index], title).into());
             }
+            if !npy::can_hold(&prepared.array(index)) {
+                let title = format!("the lengths of `{name}` are too large for a .npy file");
+                return Err(refusal(&params[index], title).into());
+            }
             if file == "-" {
                 let title = format!("`--out {name}=-` names no file");
                 let help = format!("give a path, or leave it out to have `{name}` printed");

@@ -4,7 +4,7 @@
 use kdsl::Result;
 use kdsl::internal::{counted, unknown};
 use kdsl_abi::{DataType, Param, ParamKind, Scalar, Signature};
-use kdsl_runtime::{Argument, ArrayForm, Binding, Memory, refusal};
+use kdsl_runtime::{Argument, ArrayForm, Binding, Memory, refusal, shape_text};
 
 use super::array::{check_memory, zeroed};
 use super::value::{Pattern, Value, scalar_bits};
@@ -84,7 +84,8 @@ fn draft(param: &Param, value: Value, random: Random) -> Result<Draft> {
             draft.shape = Some(form.element_shape(array.scalar, &array.shape)?.to_vec());
             draft.bytes = Some(array.bytes.into_owned());
         }
-        (Value::Literals { texts, .. }, None) => {
+        (Value::Literals { shape, texts }, None) => {
+            check_nesting(param, &shape)?;
             draft.bytes = Some(encode(param, &texts, Some(1))?)
         }
         (Value::Literals { mut shape, texts }, Some(buffer)) => {
@@ -117,6 +118,17 @@ fn draft(param: &Param, value: Value, random: Random) -> Result<Draft> {
         }
     }
     Ok(draft)
+}
+
+/// A flat list serves any value, but a nested one must nest as the value's arrays do.
+fn check_nesting(param: &Param, shape: &[u64]) -> Result<()> {
+    let (_, needed) = element(param).innermost();
+    if shape.len() <= 1 || shape.iter().zip(&needed).all(|(got, needed)| got == needed) {
+        return Ok(());
+    }
+    let (name, needed, got) = (&param.name, shape_text(&needed), shape_text(shape));
+    let title = format!("`{name}` needs the shape {needed}, but got {got}");
+    Err(refusal(param, title).into())
 }
 
 /// Gives a shape to each buffer that has none, and checks that all lengths are allowed.

@@ -67,6 +67,13 @@ pub fn read_from(
     })
 }
 
+/// NumPy takes no array whose lengths multiply past an `i64`, even if another of them is 0.
+pub fn can_hold(array: &Array) -> bool {
+    let grow = |size: i64, &length: &u64| size.checked_mul(length.max(1).try_into().ok()?);
+    let item = array.scalar.bytes().into();
+    array.shape.iter().try_fold(item, grow).is_some()
+}
+
 /// What stands before the array's bytes in its file. `bf16` is written as `uint16`.
 pub fn header(array: &Array) -> Vec<u8> {
     let kind = match array.scalar {
@@ -113,7 +120,7 @@ fn read_header(file: &mut impl Read) -> io::Result<NpyHeader> {
 fn check_header_text(text: &str) -> io::Result<()> {
     if text.matches(['{', '(', '[']).count() > 2 {
         return Err(invalid(
-            "its elements are records; save them with `.view(numpy.uint8)`",
+            "its elements are records; save their bytes, as `x[..., None].view(numpy.uint8)`",
         ));
     }
     // A length may be any Python literal, such as `0xFF` or `1+1`, but NumPy writes only digits.

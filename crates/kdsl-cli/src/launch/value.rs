@@ -75,7 +75,12 @@ pub fn scalar_bits(scalar: Scalar, literal: &str) -> std::result::Result<u64, St
         let value = value.ok_or_else(|| format!("an integer from {least} to {greatest}"))?;
         return Ok(value as u64 & scalar.mask());
     }
-    let value = text.parse().ok().or_else(|| Some(integer(&text)? as f64));
+    // By way of an `f64` it would be rounded twice, and a printed `f32` might not read back.
+    let value = match scalar {
+        Scalar::F32 => text.parse::<f32>().map(f64::from),
+        _ => text.parse(),
+    };
+    let value = value.ok().or_else(|| Some(integer(&text)? as f64));
     let bits = scalar.round_f64(value.ok_or_else(|| "a number".to_owned())?);
     if scalar.to_f64(bits).is_infinite() && text.contains(|c: char| c.is_ascii_digit()) {
         return Err(format!("a number in the range of {scalar}"));
@@ -87,9 +92,11 @@ fn integer(text: &str) -> Option<i128> {
     let magnitude = text.strip_prefix(['-', '+']).unwrap_or(text);
     let (radix, digits) = match magnitude.split_at_checked(2) {
         Some(("0x", digits)) => (16, digits),
+        Some(("0o", digits)) => (8, digits),
         Some(("0b", digits)) => (2, digits),
         _ => (10, magnitude),
     };
+    let digits = Some(digits).filter(|digits| !digits.starts_with('+'))?;
     let value = i128::from(u64::from_str_radix(digits, radix).ok()?);
     Some(if text.starts_with('-') { -value } else { value })
 }
@@ -210,7 +217,11 @@ mod tests {
         assert_eq!(scalar_bits(Scalar::F16, "0.5f16"), Ok(0x3800));
         assert_eq!(scalar_bits(Scalar::F32, "-inf"), Ok(0xFF80_0000));
         assert_eq!(scalar_bits(Scalar::F32, "-0"), Ok(0x8000_0000));
+        assert_eq!(scalar_bits(Scalar::U8, "0o17"), Ok(15));
+        assert_eq!(scalar_bits(Scalar::F32, "7.038531e-26"), Ok(0x15AE_43FD));
         for (scalar, bad) in [
+            (Scalar::I8, "-+1"),
+            (Scalar::F32, "1e39"),
             (Scalar::I8, "128"),
             (Scalar::U8, "-1"),
             (Scalar::U32, "2.0"),

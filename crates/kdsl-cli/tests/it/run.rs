@@ -173,6 +173,30 @@ fn wrong_values_are_refused_before_anything_is_written() {
 }
 
 #[test]
+fn a_list_passed_by_value_is_flat_or_nests_as_its_type() {
+    let folder = Folder::new();
+    let source = "#[block(1)] #[grid(1)] kernel k(v: [[u8; 2]; 3], y: &mut u8) { *y = v[1][0]; }";
+    folder.write("k.kdsl", source);
+    let run = |list| folder.kdsl(&format!("run k.kdsl v={list}"));
+    for list in ["[1,2,3,4,5,6]", "[[1,2],[3,4],[5,6]]"] {
+        assert_eq!(run(list).succeeds(), "y: u8 [] = 3\n");
+    }
+    run("[[1,2,3],[4,5,6]]").ends(2, "needs the shape [3, 2], but got [2, 3]");
+}
+
+#[test]
+fn an_empty_buffer_is_saved_only_if_numpy_can_load_it() {
+    let folder = Folder::new();
+    let source = "#[block(1)] #[grid(1)] kernel k(m: u64, n: u64, y: &mut [[[u8; n]; m]; m]) {}";
+    folder.write("k.kdsl", source);
+    let save = |m: u64| folder.kdsl(&format!("run k.kdsl m={m} n=0 --out y=y.npy"));
+    save(1 << 32).ends(2, "too large for a .npy file");
+    save(1 << 31).succeeds();
+    let printed = folder.kdsl("run k.kdsl y=y.npy").succeeds();
+    assert_eq!(printed, "y: u8 [2147483648, 2147483648, 0] = []\n");
+}
+
+#[test]
 fn a_broken_npy_file_is_named_with_its_fault() {
     let folder = Folder::new();
     let (good, nested) = (plain_rows(), "[".repeat(20_000));
