@@ -20,6 +20,25 @@ pub enum LaunchExpr {
     Apply(LaunchOp, Vec<LaunchExpr>),
 }
 
+impl LaunchExpr {
+    /// Whether a kernel takes this step of a length in `u64`, where it takes the others in `i64`.
+    /// So it does for `seed % 8`, whose operands cannot be negative, and one may pass an `i64`.
+    pub fn is_u64_step(&self) -> bool {
+        let Self::Apply(LaunchOp::Div | LaunchOp::Rem | LaunchOp::Shr | LaunchOp::Min, operands) =
+            self
+        else {
+            return false;
+        };
+        let is_unsigned = |operand: &Self| match *operand {
+            Self::Integer(value) => u64::try_from(value).is_ok(),
+            Self::Param { scalar, .. } => scalar.is_integer() && !scalar.is_signed(),
+            _ => false,
+        };
+        let is_u64 = |operand: &Self| matches!(*operand, Self::Param { scalar, .. } if scalar == Scalar::U64);
+        operands.iter().all(is_unsigned) && operands.iter().any(is_u64)
+    }
+}
+
 /// Operators on two integers or two floats, unless noted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -47,6 +66,7 @@ pub enum LaunchOp {
     Abs,
     /// Of a `bool`, or of an integer in two's complement.
     Not,
+    /// Of an integer that is not negative, as is `BitLength`.
     Popcount,
     /// The number of bits up to and including the highest that is set.
     BitLength,

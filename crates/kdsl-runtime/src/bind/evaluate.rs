@@ -24,7 +24,8 @@ pub enum Failure {
 pub enum Room {
     /// An `i128`.
     Host,
-    /// An `i64`, in which the kernel works out its buffers' lengths again.
+    /// The 64 bits in which the kernel works out its buffers' lengths again, unless wrapping there
+    /// does no harm.
     Kernel,
 }
 
@@ -60,19 +61,22 @@ pub fn evaluate(
     let Some((first, rest)) = operands.split_first() else {
         return Err(Failure::Malformed);
     };
-    let operand = |expr| match evaluate(expr, room, read)? {
-        Number::Integer(value) if room == Room::Kernel && !fits_kernel(op, value) => {
-            Err(Failure::TooLarge)
+    let operand = |position, inner| match evaluate(inner, room, read)? {
+        Number::Integer(value) if room == Room::Kernel && !kernel_takes(op, position, value) => {
+            let number = Some(Number::Integer(value)).filter(|_| expr.is_u64_step());
+            number.ok_or(Failure::TooLarge)
         }
         number => Ok(number),
     };
-    match (op, operand(first)?, rest) {
-        (LaunchOp::Select, Number::Bool(taken), [yes, no]) => operand(if taken { yes } else { no }),
+    match (op, operand(0, first)?, rest) {
+        (LaunchOp::Select, Number::Bool(true), [yes, _]) => operand(1, yes),
+        (LaunchOp::Select, Number::Bool(false), [_, no]) => operand(2, no),
         // As in `k == 0 || n % k == 0`, where the second operand may have no value.
         (LaunchOp::And, Number::Bool(false), [_]) => Ok(Number::Bool(false)),
         (LaunchOp::Or, Number::Bool(true), [_]) => Ok(Number::Bool(true)),
+        (LaunchOp::ToInteger, Number::Float(a), []) => truncated(a, room),
         (_, a, []) => unary(op, a),
-        (_, a, [second]) => match (a, operand(second)?) {
+        (_, a, [second]) => match (a, operand(1, second)?) {
             (Number::Integer(a), Number::Integer(b)) => integers(op, a, b),
             (Number::Float(a), Number::Float(b)) => floats(op, a, b),
             (Number::Bool(a), Number::Bool(b)) => bools(op, a, b),
@@ -82,10 +86,23 @@ pub fn evaluate(
     }
 }
 
-/// The bits of a negative number cannot be counted without a width.
-fn fits_kernel(op: LaunchOp, operand: i128) -> bool {
-    let counts_bits = matches!(op, LaunchOp::Popcount | LaunchOp::BitLength);
-    i64::try_from(operand).is_ok() && !(counts_bits && operand < 0)
+/// Whether the kernel, which has only the operand's low 64 bits, gets those of the result right.
+fn kernel_takes(op: LaunchOp, position: usize, operand: i128) -> bool {
+    use LaunchOp::{Add, And, BitLength, Mul, Neg, Not, Or, Popcount, Select, Shl, Sub, Xor};
+    match (op, position) {
+        (Add | Sub | Mul | Neg | Not | And | Or | Xor | Select, _) | (Shl, 0) => true,
+        (Popcount | BitLength, _) => u64::try_from(operand).is_ok(),
+        _ => i64::try_from(operand).is_ok(),
+    }
+}
+
+/// A conversion saturates, so its result is exact only short of the ends.
+fn truncated(value: f64, room: Room) -> Outcome {
+    let end = match room {
+        Room::Host => i128::MAX as f64,
+        Room::Kernel => i64::MAX as f64,
+    };
+    exact((value.is_nan() || value.abs() < end).then_some(value as i128))
 }
 
 fn unary(op: LaunchOp, operand: Number) -> Outcome {
@@ -94,12 +111,11 @@ fn unary(op: LaunchOp, operand: Number) -> Outcome {
         (LaunchOp::Neg, Integer(a)) => exact(a.checked_neg()),
         (LaunchOp::Abs, Integer(a)) => exact(a.checked_abs()),
         (LaunchOp::Not, Integer(a)) => Ok(Integer(!a)),
-        (LaunchOp::Popcount, Integer(a)) => Ok(Integer(a.count_ones().into())),
-        (LaunchOp::BitLength, Integer(a)) => Ok(Integer((128 - a.leading_zeros()).into())),
+        (LaunchOp::Popcount, Integer(a @ 0..)) => Ok(Integer(a.count_ones().into())),
+        (LaunchOp::BitLength, Integer(a @ 0..)) => Ok(Integer((128 - a.leading_zeros()).into())),
         (LaunchOp::ToFloat, Integer(a)) => Ok(Float(a as f64)),
         (LaunchOp::Neg, Float(a)) => Ok(Float(-a)),
         (LaunchOp::Abs, Float(a)) => Ok(Float(a.abs())),
-        (LaunchOp::ToInteger, Float(a)) => Ok(Integer(a as i128)),
         (LaunchOp::Not, Bool(a)) => Ok(Bool(!a)),
         (LaunchOp::ToInteger, Bool(a)) => Ok(Integer(a.into())),
         (LaunchOp::ToInteger, Integer(_)) | (LaunchOp::ToFloat, Float(_)) => Ok(operand),

@@ -6,7 +6,7 @@ use kdsl_front::Builtin;
 use kdsl_ir::{InstKind, Op, Type};
 
 use super::Call;
-use crate::evaluator::{Evaluator, Flow, Stop};
+use crate::evaluator::{Evaluator, Flow, Mode, Stop};
 use crate::kernel::length_limit;
 use crate::place::{Place, Root, stored_as};
 use crate::typing::{Length, Ty};
@@ -70,7 +70,11 @@ impl Evaluator<'_> {
             }
             _ => self.bits_at(laid, offset, scalar.bytes()),
         };
-        let stored = self.reinterpret(&bits, stored_as(scalar));
+        let mut stored = self.reinterpret(&bits, stored_as(scalar));
+        if self.mode == Mode::Launch && stored.runtime().is_some() {
+            // The launcher's casts do not wrap, so it must not take these for what they seem.
+            stored = self.forget(&stored);
+        }
         if scalar == Scalar::Bool {
             self.apply(Op::Ne, &[stored, Cell::Known(Scalar::U8, 0)])
         } else {

@@ -113,7 +113,10 @@ impl Converter<'_> {
         let operand = self.function.ty(args[0]).scalar();
         let mut args = args
             .iter()
-            .map(|&arg| self.convert(arg, depth + 1))
+            .map(|&arg| match op {
+                Op::Popcount | Op::LeadingZeros => self.counted_bits(arg, depth + 1),
+                _ => self.convert(arg, depth + 1),
+            })
             .collect::<Option<Vec<_>>>()?;
         let op = match op {
             Op::Convert if operand.is_integer() && result.is_integer() => return args.pop(),
@@ -142,6 +145,27 @@ impl Converter<'_> {
             _ => SAME_OPS.iter().find(|pair| pair.0 == op)?.1,
         };
         Some(LaunchExpr::Apply(op, args))
+    }
+
+    /// A negative number has the bits that it has in its type.
+    fn counted_bits(&mut self, value: Value, depth: u32) -> Option<LaunchExpr> {
+        if !self.may_be_negative(value) {
+            return self.convert(value, depth);
+        }
+        let mask = self.function.ty(value).scalar().mask();
+        let mut with = |op, constant| {
+            let args = vec![
+                self.convert(value, depth + 2)?,
+                LaunchExpr::Integer(constant),
+            ];
+            Some(LaunchExpr::Apply(op, args))
+        };
+        let args = vec![
+            with(LaunchOp::Lt, 0)?,
+            with(LaunchOp::And, mask.into())?,
+            self.convert(value, depth + 1)?,
+        ];
+        Some(LaunchExpr::Apply(LaunchOp::Select, args))
     }
 
     fn agrees(&mut self, value: Value, exactly: bool) -> bool {

@@ -58,12 +58,10 @@ impl Evaluator<'_> {
         self.types_mut().array(element, length)
     }
 
-    /// Integers are `i64` here, which the launcher holds them to, and floats `f64`.
+    /// Integers are `i64` here, and floats `f64`. The launcher refuses what that would get wrong.
     fn widened(&mut self, expr: &LaunchExpr) -> Option<Cell> {
         let (op, operands) = match *expr {
-            LaunchExpr::Integer(value) => {
-                return Some(Cell::Known(Scalar::I64, i64::try_from(value).ok()? as u64));
-            }
+            LaunchExpr::Integer(value) => return Some(Cell::Known(Scalar::I64, value as u64)),
             LaunchExpr::Float(value) => return Some(Cell::Known(Scalar::F64, value.to_bits())),
             LaunchExpr::Bool(value) => return Some(Cell::bool(value)),
             LaunchExpr::Param {
@@ -100,13 +98,22 @@ impl Evaluator<'_> {
                 let zeros = self.apply(Op::LeadingZeros, &cells);
                 self.apply(Op::Sub, &[Cell::Known(Scalar::I64, 64), zeros])
             }
-            _ => {
-                if matches!(op, LaunchOp::Shl | LaunchOp::Shr) {
-                    cells[1] = self.shift_count(&cells[1]);
+            _ if expr.is_u64_step() => {
+                for cell in &mut cells {
+                    *cell = self.convert(cell, Scalar::U64);
                 }
-                self.apply(SAME_OPS.iter().find(|pair| pair.1 == op)?.0, &cells)
+                let result = self.same_op(op, cells)?;
+                self.convert(&result, Scalar::I64)
             }
+            _ => self.same_op(op, cells)?,
         })
+    }
+
+    fn same_op(&mut self, op: LaunchOp, mut cells: Vec<Cell>) -> Option<Cell> {
+        if matches!(op, LaunchOp::Shl | LaunchOp::Shr) {
+            cells[1] = self.shift_count(&cells[1]);
+        }
+        Some(self.apply(SAME_OPS.iter().find(|pair| pair.1 == op)?.0, &cells))
     }
 }
 

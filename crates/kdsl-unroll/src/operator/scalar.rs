@@ -61,9 +61,11 @@ impl Evaluator<'_> {
     pub fn shift_count(&mut self, count: &Cell) -> Cell {
         const PAST: u64 = 64;
         if let Some(known) = count.integer() {
+            // The launcher's integers have 128 bits.
+            let past = if self.mode == Mode::Launch { 128 } else { PAST };
             return Cell::Known(
                 Scalar::U32,
-                u64::try_from(known).map_or(PAST, |known| known.min(PAST)),
+                u64::try_from(known).map_or(past, |known| known.min(past)),
             );
         }
         if count.scalar().is_some_and(|scalar| scalar.bytes() == 8) && self.mode != Mode::Launch {
