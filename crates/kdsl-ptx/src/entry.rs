@@ -6,11 +6,11 @@ use kdsl_ir::{InstKind, Kernel, Memory, MemoryKind};
 
 use crate::chains::Chains;
 use crate::coalesce::Homes;
-use crate::high_words;
 use crate::liveness::Liveness;
 use crate::lower::{self, Placement, Plan};
 use crate::names::{self, Stems};
 use crate::operand::{Offset, memory_name};
+use crate::pitfalls;
 use crate::select::Selected;
 use crate::shared::{self, SharedLayout};
 use crate::tables::{self, Tables};
@@ -35,7 +35,7 @@ pub fn write(
     let plan = Plan {
         homes: Homes::new(&selected, &liveness),
         chains: Chains::new(&selected),
-        hidden: high_words::in_addresses(&selected),
+        hidden: pitfalls::hidden(&selected),
         stems: Stems::new(&selected, &signature),
         placements: place(&selected, &memories, &shared, &params, &mut scope.tables),
         selected: &selected,

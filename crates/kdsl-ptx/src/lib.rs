@@ -6,12 +6,12 @@
 mod chains;
 mod coalesce;
 mod entry;
-mod high_words;
 mod late_sets;
 mod liveness;
 mod lower;
 mod names;
 mod operand;
+mod pitfalls;
 mod pressure;
 mod select;
 mod shared;

@@ -138,18 +138,16 @@ fn absorb(gates: &mut [Gate], number: usize, value: Value, users: &[usize]) -> b
 }
 
 fn write(function: &mut Function, gate: &Gate) {
-    let table = function.constant(Scalar::U32, gate.cut.table);
+    let [zero, table] = [0, gate.cut.table].map(|bits| function.constant(Scalar::U32, bits));
     let data = &mut function.insts[gate.inst];
     data.kind = InstKind::Op(Op::Lop3);
-    data.args = gate
+    let padded = gate
         .cut
         .leaves
         .iter()
         .copied()
-        .cycle()
-        .take(3)
-        .chain([table])
-        .collect();
+        .chain(std::iter::repeat(zero));
+    data.args = padded.take(3).chain([table]).collect();
 }
 
 impl Cut {

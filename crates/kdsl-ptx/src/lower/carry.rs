@@ -1,10 +1,11 @@
 //! Carry ops, as links of the hardware's chain.
 
 use kdsl_ir::{Inst, InstData, Op, Value};
+use smallvec::smallvec;
 
 use super::Lowering;
 use crate::operand::List;
-use crate::operand::Width::B32;
+use crate::operand::Width::{B32, B64};
 
 impl Lowering<'_, '_> {
     pub(super) fn carry_op(&mut self, inst: Inst, op: Op, data: &InstData) {
@@ -15,7 +16,7 @@ impl Lowering<'_, '_> {
         if takes_flag && !self.plan.chains.is_linked(inst) {
             self.set_flag(carry_in, subtracts);
         }
-        let (opcode, part) = match op {
+        let (mut opcode, mut part) = match op {
             Op::AddCarry => ("add", ""),
             Op::SubBorrow => ("sub", ""),
             Op::MadLoCarry => ("mad", ".lo"),
@@ -28,7 +29,12 @@ impl Lowering<'_, '_> {
             ""
         };
         let ty = self.function.ty(data.results[0]);
-        let (args, to) = (self.operands(words), self.operand(data.results[0]));
+        let (mut args, to) = (self.operands(words), self.operand(data.results[0]));
+        // ptxas folds the constants of a 64-bit `madc.hi` wrongly.
+        if op == Op::MadHiCarry && ty.bytes() == 8 {
+            let product = compute!(self, B64, "mul.hi.u64", "{}", List(&args[..2]));
+            (opcode, part, args) = ("add", "", smallvec![product, args[2]]);
+        }
         put!(
             self,
             "{opcode}{reads}{part}{writes}.{ty} {to}, {}",

@@ -20,6 +20,12 @@ impl<'a> Lowering<'a, '_> {
             Op::Neg | Op::Abs | Op::Sub if ty.bytes() == 2 => self.in_32_bits(op, ty, to, args),
             // For sm_90, ptxas merges a 16-bit `min` with a comparison and reads the other half's answer.
             Op::Min | Op::Max if ty.bytes() < 4 => self.in_32_bits(op, ty, to, args),
+            // ptxas cuts the count of a 16-bit shift to 16 bits.
+            Op::Shl | Op::Shr
+                if ty.bytes() < 4 && !matches!(args[1], Operand::Immediate(_, ..=16)) =>
+            {
+                self.in_32_bits(op, ty, to, args);
+            }
             Op::Shr
                 if ty == Scalar::I64
                     && let Operand::Immediate(_, count @ 1..64) = args[1] =>
@@ -122,10 +128,14 @@ impl<'a> Lowering<'a, '_> {
 
     fn in_32_bits(&mut self, op: Op, ty: Scalar, to: Operand<'a>, args: &[Operand<'a>]) {
         let wide = Scalar::integer(4, ty.is_signed());
-        let args: Operands = args
-            .iter()
-            .map(|&arg| self.converted(ty, wide, arg))
-            .collect();
+        let mut args = Operands::from_slice(args);
+        let narrow = match op.info().shape {
+            Shape::WithU32(narrow) => narrow,
+            _ => args.len(),
+        };
+        for arg in &mut args[..narrow] {
+            *arg = self.converted(ty, wide, *arg);
+        }
         let result = self.temporary(B32);
         if op == Op::MulHi {
             let product = compute!(self, B32, "mul.lo.u32", "{}", List(&args));

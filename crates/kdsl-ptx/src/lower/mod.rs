@@ -180,6 +180,11 @@ impl<'a> Lowering<'a, '_> {
         match op {
             Op::Select => self.choose(ty, to, args[0], args[1], args[2]),
             Op::Convert if ty == Type::BOOL => self.convert_bool(data.args[0], result.scalar(), to),
+            // Where ptxas finds a half to be constant, it takes the byte of its value, not of its bits.
+            Op::Convert if result.bytes() == 1 && self.holds_half(data.args[0]) => {
+                let byte = compute!(self, Width::B16, "and.b16", "{}, 255", args[0]);
+                self.convert(ty.scalar(), result.scalar(), to, byte);
+            }
             // Any other bitcast is an alias, and between bytes it is a conversion.
             Op::Convert | Op::Bitcast => self.convert(ty.scalar(), result.scalar(), to, args[0]),
             Op::Pack | Op::Join => {

@@ -4,6 +4,7 @@
 //! absorbs, a value with the same bits as another becomes its alias, and what is then unused goes.
 
 mod fields;
+mod logic;
 mod products;
 
 use cranelift_entity::packed_option::PackedOption;
@@ -65,6 +66,7 @@ impl Selected {
             selected.fuse(selected.order[index], target);
         }
         selected.remove_unused(&regions);
+        selected.spread_lop3();
         selected
     }
 
@@ -87,6 +89,12 @@ impl Selected {
 
     pub fn has_register(&self, value: Value) -> bool {
         self.constant(value).is_none() && !self.is_undefined(value)
+    }
+
+    /// Whether it comes straight from memory or from a parameter.
+    pub fn is_read(&self, value: Value) -> bool {
+        let source = self.function.definition(self.root(value));
+        source.is_some_and(|data| matches!(data.kind, InstKind::Load(_) | InstKind::Param { .. }))
     }
 
     pub fn insts(&self) -> impl DoubleEndedIterator<Item = &InstData> {

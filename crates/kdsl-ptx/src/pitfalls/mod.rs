@@ -1,0 +1,53 @@
+//! Finds the values about which ptxas would reason wrongly, so that they can be hidden from it.
+//! `docs/testing.md` lists its faults.
+
+mod high_words;
+mod signs;
+
+use cranelift_entity::EntitySet;
+use kdsl_ir::{Inst, InstData, Value, ValueDef};
+use rustc_hash::FxHashMap;
+
+use crate::coalesce::copies;
+use crate::select::Selected;
+
+/// The instructions whose results ptxas must know nothing of.
+pub fn hidden(selected: &Selected) -> EntitySet<Inst> {
+    let mut hidden = EntitySet::new();
+    hidden.extend(high_words::in_addresses(selected));
+    hidden.extend(signs::compared_magnitudes(selected));
+    hidden.extend(signs::packed_negations(selected));
+    hidden
+}
+
+/// Where values come from, looking through control flow and the instructions that `passes`.
+fn origins(
+    selected: &Selected,
+    mut work: Vec<Value>,
+    passes: impl Fn(&InstData) -> bool,
+) -> Vec<Inst> {
+    let function = &selected.function;
+    let mut sources = FxHashMap::<Value, Vec<Value>>::default();
+    for (to, from) in copies(selected) {
+        sources.entry(to).or_default().push(from);
+    }
+    let (mut found, mut seen) = (Vec::new(), EntitySet::new());
+    while let Some(value) = work.pop() {
+        let value = selected.root(value);
+        if !seen.insert(value) {
+            continue;
+        }
+        work.extend(sources.get(&value).into_iter().flatten());
+        match function.values[value].def {
+            ValueDef::LoopParam(inst, index) => {
+                work.push(function.insts[inst].results[index as usize]);
+            }
+            ValueDef::Result(inst, _) if passes(&function.insts[inst]) => {
+                work.extend(&function.insts[inst].args);
+            }
+            ValueDef::Result(inst, 0) => found.push(inst),
+            _ => {}
+        }
+    }
+    found
+}
