@@ -102,7 +102,8 @@ impl Generator {
         let (name, scalar) = (self.name("j"), self.integer_type());
         let value = match self.percent(80) {
             true => self.within(scalar, -2, 12),
-            false => self.number(scalar),
+            // As a sum, `(x << 7) * 2 - 2` could be a known index that is out of bounds.
+            false => format!("({} | 0)", self.number(scalar)),
         };
         let (low, high) = (self.pick(&[0, 0, 1, 2]), self.rng.i128(3..8));
         let check = match self.rng.u32(..4) {
