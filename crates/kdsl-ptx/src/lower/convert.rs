@@ -103,6 +103,9 @@ impl<'a> Lowering<'a, '_> {
 
     /// The hardware saturates, but from or to 64 bits it turns a NaN into the top bit.
     fn truncate(&mut self, from: Scalar, into: Scalar, to: Operand<'a>, value: Operand<'a>) {
+        if matches!(into, Scalar::U16 | Scalar::I16 | Scalar::I8) {
+            return self.truncate_in_32_bits(from, into, to, value);
+        }
         let target = memory_name(into);
         if from.bytes() < 8 && into.bytes() < 8 {
             return put!(self, "cvt.rzi.{target}.{from} {to}, {value}");
@@ -110,6 +113,24 @@ impl<'a> Lowering<'a, '_> {
         let whole = compute!(self, Width::of(into), "cvt.rzi.{target}.{from}", "{value}");
         let is_nan = compute!(self, Pred, "setp.nan.{from}", "{value}, {value}");
         put!(self, "selp.{} {to}, 0, {whole}, {is_nan}", move_name(into));
+    }
+
+    /// ptxas writes such a narrow result to half a register, and may then take it to be extended.
+    fn truncate_in_32_bits(
+        &mut self,
+        from: Scalar,
+        into: Scalar,
+        to: Operand<'a>,
+        value: Operand<'a>,
+    ) {
+        let wide = Scalar::integer(4, into.is_signed());
+        let (name, (least, greatest)) = (arithmetic_name(wide), into.range());
+        let mut word = self.converted(from, wide, value);
+        if into.is_signed() {
+            word = compute!(self, B32, "max.{name}", "{word}, {least}");
+        }
+        let word = compute!(self, B32, "min.{name}", "{word}, {greatest}");
+        self.convert(wide, into, to, word);
     }
 
     /// Adds half of the last place, less one where that place is even, and keeps the high half.

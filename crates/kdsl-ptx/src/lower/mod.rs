@@ -48,6 +48,7 @@ use crate::coalesce::Homes;
 use crate::liveness::Liveness;
 use crate::names::Stems;
 use crate::operand::{List, Operand, Width, arithmetic_name, move_name};
+use crate::pitfalls;
 use crate::select::{Fused, Selected};
 use crate::text::Text;
 use crate::version::Version;
@@ -198,6 +199,11 @@ impl<'a> Lowering<'a, '_> {
                 }
             }
             Op::Element => self.element(ty.scalar(), result.scalar(), to, &args),
+            // ptxas crashes on a branch on whether a `lop3` equals 0, and not on the opposite test.
+            Op::Eq if pitfalls::may_test_lop3(self.plan.selected, data) => {
+                let differs = compute!(self, Width::Pred, "setp.ne.u32", "{}", List(&args));
+                put!(self, "not.pred {to}, {differs}");
+            }
             _ if ty == Type::BOOL => self.logic(op, to, &args),
             _ if ty.scalar().is_float() => self.float(op, ty, to, &args),
             _ => self.integer(op, ty.scalar(), to, &args),

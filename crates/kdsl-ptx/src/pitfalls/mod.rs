@@ -1,11 +1,12 @@
 //! Finds the values about which ptxas would reason wrongly, so that they can be hidden from it.
 //! `docs/testing.md` lists its faults.
 
+mod counters;
 mod high_words;
 mod signs;
 
 use cranelift_entity::EntitySet;
-use kdsl_ir::{Inst, InstData, Value, ValueDef};
+use kdsl_ir::{Inst, InstData, InstKind, Op, Value, ValueDef};
 use rustc_hash::FxHashMap;
 
 use crate::coalesce::copies;
@@ -14,10 +15,25 @@ use crate::select::Selected;
 /// The instructions whose results ptxas must know nothing of.
 pub fn hidden(selected: &Selected) -> EntitySet<Inst> {
     let mut hidden = EntitySet::new();
+    hidden.extend(counters::wrapping_steps(selected));
     hidden.extend(high_words::in_addresses(selected));
     hidden.extend(signs::compared_magnitudes(selected));
     hidden.extend(signs::packed_negations(selected));
     hidden
+}
+
+/// Whether a comparison is of a word that may be the result of a `lop3`, with what may be 0.
+pub fn may_test_lop3(selected: &Selected, comparison: &InstData) -> bool {
+    let function = &selected.function;
+    let may_be_lop3 = |value| {
+        let source = function.definition(selected.root(value));
+        source.is_some_and(|data| matches!(data.kind, InstKind::Op(Op::Lop3) | InstKind::Asm(_)))
+    };
+    let may_be_zero = |value| matches!(selected.constant(value), None | Some(0));
+    let (a, b) = (comparison.args[0], comparison.args[1]);
+    let ty = function.ty(a).scalar();
+    (ty.is_integer() && ty.bytes() == 4)
+        && (may_be_lop3(a) && may_be_zero(b) || may_be_lop3(b) && may_be_zero(a))
 }
 
 /// Where values come from, looking through control flow and the instructions that `passes`.
