@@ -10,7 +10,7 @@ use crate::liveness::Liveness;
 use crate::lower::{self, Placement, Plan};
 use crate::names::{self, Stems};
 use crate::operand::{Offset, memory_name};
-use crate::pitfalls;
+use crate::pitfalls::Pitfalls;
 use crate::select::Selected;
 use crate::shared::{self, SharedLayout};
 use crate::tables::{self, Tables};
@@ -35,7 +35,7 @@ pub fn write(
     let plan = Plan {
         homes: Homes::new(&selected, &liveness),
         chains: Chains::new(&selected),
-        hidden: pitfalls::hidden(&selected),
+        pitfalls: Pitfalls::new(&selected),
         stems: Stems::new(&selected, &signature),
         placements: place(&selected, &memories, &shared, &params, &mut scope.tables),
         selected: &selected,

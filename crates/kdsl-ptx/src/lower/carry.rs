@@ -4,8 +4,8 @@ use kdsl_ir::{Inst, InstData, Op, Value};
 use smallvec::smallvec;
 
 use super::Lowering;
-use crate::operand::List;
 use crate::operand::Width::{B32, B64};
+use crate::operand::{List, Width};
 
 impl Lowering<'_, '_> {
     pub(super) fn carry_op(&mut self, inst: Inst, op: Op, data: &InstData) {
@@ -30,6 +30,17 @@ impl Lowering<'_, '_> {
         };
         let ty = self.function.ty(data.results[0]);
         let (mut args, to) = (self.operands(words), self.operand(data.results[0]));
+        // Where a branch tells ptxas that the subtrahend is 0, it negates it and forgets the borrow.
+        let subtrahend = self.plan.selected.root(words[1]);
+        if subtracts
+            && takes_flag
+            && self.plan.selected.has_register(subtrahend)
+            && self.plan.pitfalls.tested.contains(subtrahend)
+        {
+            let copy = self.temporary(Width::of(ty));
+            self.hide(ty, copy, args[1]);
+            args[1] = copy;
+        }
         // ptxas folds the constants of a 64-bit `madc.hi` wrongly.
         if op == Op::MadHiCarry && ty.bytes() == 8 {
             let product = compute!(self, B64, "mul.hi.u64", "{}", List(&args[..2]));

@@ -75,14 +75,6 @@ impl<'a> Lowering<'a, '_> {
         self.choose(into.into(), to, truth, one, zero);
     }
 
-    /// Whether it is an integer that is the bits of a 16-bit float.
-    pub(super) fn holds_half(&self, value: Value) -> bool {
-        let source = self.function.ty(self.plan.selected.root(value));
-        self.function.ty(value).scalar().is_integer()
-            && is_half(source.scalar())
-            && !source.is_pair()
-    }
-
     fn resize(&mut self, from: Scalar, into: Scalar, to: Operand<'a>, value: Operand<'a>) {
         let target = arithmetic_name(into);
         if into.bytes() == 1 {

@@ -1,7 +1,7 @@
 //! Integer ops. PTX has no 8-bit arithmetic, and lacks some for 16 and 64 bits.
 
 use kdsl_abi::Scalar;
-use kdsl_ir::{Op, Shape, Type, Value};
+use kdsl_ir::{Op, Shape, Type};
 
 use super::{Lowering, Operands};
 use crate::operand::Width::{B32, B64};
@@ -71,16 +71,22 @@ impl<'a> Lowering<'a, '_> {
         put!(self, "mad.lo.{ty} {to}, {index}, {stride}, {base}");
     }
 
-    /// Passes the low word through a `prmt` that changes nothing, and that ptxas does not see through.
-    pub(super) fn hide(&mut self, value: Value) {
-        let register = self.operand(value);
-        if self.function.ty(value).bytes() == 4 {
-            return put!(self, "prmt.b32 {register}, {register}, 0, 0x3210");
+    /// Copies a value, with its low word through a `prmt` that ptxas does not see through.
+    pub(super) fn hide(&mut self, ty: Type, to: Operand<'a>, value: Operand<'a>) {
+        match ty.bytes() {
+            4 => put!(self, "prmt.b32 {to}, {value}, 0, 0x3210"),
+            8 => {
+                let (low, high) = (self.temporary(B32), self.temporary(B32));
+                put!(self, "mov.b64 {{{low}, {high}}}, {value}");
+                self.hide(Type::U32, low, low);
+                put!(self, "mov.b64 {to}, {{{low}, {high}}}");
+            }
+            _ => {
+                let word = self.bits_in_word(Scalar::U16, value);
+                self.hide(Type::U32, word, word);
+                put!(self, "cvt.u16.u32 {to}, {word}");
+            }
         }
-        let (low, high) = (self.temporary(B32), self.temporary(B32));
-        put!(self, "mov.b64 {{{low}, {high}}}, {register}");
-        let low = compute!(self, B32, "prmt.b32", "{low}, 0, 0x3210");
-        put!(self, "mov.b64 {register}, {{{low}, {high}}}");
     }
 
     /// The bits of a narrow integer, zero-extended to 32.

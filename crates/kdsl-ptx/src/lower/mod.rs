@@ -30,7 +30,7 @@ mod loops;
 mod memory;
 mod registers;
 
-use cranelift_entity::{EntitySet, SecondaryMap};
+use cranelift_entity::SecondaryMap;
 use kdsl_abi::{Signature, Span};
 use kdsl_ir::{
     Function, Inst, InstData, InstKind, Memory, Op, Shape, ShuffleMode, Special, Type, Value,
@@ -48,7 +48,7 @@ use crate::coalesce::Homes;
 use crate::liveness::Liveness;
 use crate::names::Stems;
 use crate::operand::{List, Operand, Width, arithmetic_name, move_name};
-use crate::pitfalls;
+use crate::pitfalls::{Pitfalls, may_test_lop3};
 use crate::select::{Fused, Selected};
 use crate::text::Text;
 use crate::version::Version;
@@ -59,8 +59,7 @@ pub struct Plan<'a> {
     pub liveness: &'a Liveness,
     pub homes: Homes,
     pub chains: Chains,
-    /// The instructions whose results ptxas must know nothing of.
-    pub hidden: EntitySet<Inst>,
+    pub pitfalls: Pitfalls,
     pub stems: Stems,
     pub placements: SecondaryMap<Memory, Placement>,
     pub params: &'a [String],
@@ -156,8 +155,9 @@ impl<'a> Lowering<'a, '_> {
             &InstKind::Block { label, body } => self.block(data, label, body),
             InstKind::Set(targets) => self.copy(targets, &data.args),
         }
-        if self.plan.hidden.contains(inst) {
-            self.hide(data.results[0]);
+        if self.plan.pitfalls.hidden.contains(inst) {
+            let result = self.operand(data.results[0]);
+            self.hide(self.function.ty(data.results[0]), result, result);
         }
         self.fresh_loop = self.fresh_loop.filter(|&fresh| match data.kind {
             InstKind::Load(_) => !self.changes_in(fresh, data.args[0], CHANGE_DEPTH),
@@ -181,11 +181,6 @@ impl<'a> Lowering<'a, '_> {
         match op {
             Op::Select => self.choose(ty, to, args[0], args[1], args[2]),
             Op::Convert if ty == Type::BOOL => self.convert_bool(data.args[0], result.scalar(), to),
-            // Where ptxas finds a half to be constant, it takes the byte of its value, not of its bits.
-            Op::Convert if result.bytes() == 1 && self.holds_half(data.args[0]) => {
-                let byte = compute!(self, Width::B16, "and.b16", "{}, 255", args[0]);
-                self.convert(ty.scalar(), result.scalar(), to, byte);
-            }
             // Any other bitcast is an alias, and between bytes it is a conversion.
             Op::Convert | Op::Bitcast => self.convert(ty.scalar(), result.scalar(), to, args[0]),
             Op::Pack | Op::Join => {
@@ -200,7 +195,7 @@ impl<'a> Lowering<'a, '_> {
             }
             Op::Element => self.element(ty.scalar(), result.scalar(), to, &args),
             // ptxas crashes on a branch on whether a `lop3` equals 0, and not on the opposite test.
-            Op::Eq if pitfalls::may_test_lop3(self.plan.selected, data) => {
+            Op::Eq if may_test_lop3(self.plan.selected, data) => {
                 let differs = compute!(self, Width::Pred, "setp.ne.u32", "{}", List(&args));
                 put!(self, "not.pred {to}, {differs}");
             }

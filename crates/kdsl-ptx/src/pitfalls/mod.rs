@@ -2,6 +2,7 @@
 //! `docs/testing.md` lists its faults.
 
 mod counters;
+mod half_bits;
 mod high_words;
 mod signs;
 
@@ -12,14 +13,40 @@ use rustc_hash::FxHashMap;
 use crate::coalesce::copies;
 use crate::select::Selected;
 
-/// The instructions whose results ptxas must know nothing of.
-pub fn hidden(selected: &Selected) -> EntitySet<Inst> {
-    let mut hidden = EntitySet::new();
-    hidden.extend(counters::wrapping_steps(selected));
-    hidden.extend(high_words::in_addresses(selected));
-    hidden.extend(signs::compared_magnitudes(selected));
-    hidden.extend(signs::packed_negations(selected));
-    hidden
+pub struct Pitfalls {
+    /// The instructions whose results ptxas must know nothing of.
+    pub hidden: EntitySet<Inst>,
+    /// The values that are compared with a constant, and that ptxas may know after a branch.
+    pub tested: EntitySet<Value>,
+}
+
+impl Pitfalls {
+    pub fn new(selected: &Selected) -> Self {
+        let mut hidden = EntitySet::new();
+        hidden.extend(counters::wrapping_steps(selected));
+        hidden.extend(half_bits::read_as_integers(selected));
+        hidden.extend(high_words::in_addresses(selected));
+        hidden.extend(signs::compared_magnitudes(selected));
+        hidden.extend(signs::compared_nans(selected));
+        hidden.extend(signs::packed_negations(selected));
+
+        let mut tested = EntitySet::new();
+        for data in comparisons(selected) {
+            if data
+                .args
+                .iter()
+                .any(|&arg| selected.constant(arg).is_some())
+            {
+                tested.extend(data.args.iter().map(|&arg| selected.root(arg)));
+            }
+        }
+        Self { hidden, tested }
+    }
+}
+
+fn comparisons(selected: &Selected) -> impl Iterator<Item = &InstData> {
+    (selected.insts())
+        .filter(|data| matches!(data.kind, InstKind::Op(Op::Lt | Op::Le | Op::Eq | Op::Ne)))
 }
 
 /// Whether a comparison is of a word that may be the result of a `lop3`, with what may be 0.
@@ -42,6 +69,9 @@ fn origins(
     mut work: Vec<Value>,
     passes: impl Fn(&InstData) -> bool,
 ) -> Vec<Inst> {
+    if work.is_empty() {
+        return Vec::new();
+    }
     let function = &selected.function;
     let mut sources = FxHashMap::<Value, Vec<Value>>::default();
     for (to, from) in copies(selected) {
