@@ -58,6 +58,12 @@ pub fn divide(d: &mut Decoder<'_>) -> Decoded {
     } else {
         d.required(&ROUNDINGS)?
     };
+    if op.is_plain()
+        && mode == Rounding::Nearest
+        && let Some(fast) = float_fast::quotient_or_root(d, op.ty)
+    {
+        return fast;
+    }
     let inner = mode_in_double(op, mode);
     op.map_values(d, mode, move |[a, b]| double::divide(a, b, inner))
 }
@@ -70,6 +76,12 @@ pub fn reciprocal_or_root(d: &mut Decoder<'_>) -> Decoded {
     } else {
         d.required(&ROUNDINGS)?
     };
+    if op.is_plain()
+        && mode == Rounding::Nearest
+        && let Some(fast) = float_fast::quotient_or_root(d, op.ty)
+    {
+        return fast;
+    }
     let inner = mode_in_double(op, mode);
     if d.name == "sqrt" {
         op.map_values(d, mode, move |[a]| double::root(a, inner))

@@ -1,4 +1,4 @@
-//! The commonest float instructions in one pass over 32-bit lanes, where the general form
+//! The commonest float instructions in one pass over the lanes, where the general form
 //! makes several. They round to nearest, and take no modifier that changes a value.
 
 use bytemuck::cast;
@@ -23,6 +23,10 @@ pub fn sum_or_product(d: &mut Decoder<'_>, ty: Type) -> Option<Decoded> {
         (Format::F32, false, "sub") => singles(d, ty, |[a, b]| a - b),
         (Format::F32, false, "mul") => singles(d, ty, |[a, b]| a * b),
         (Format::F32, false, _) => singles(d, ty, move |terms| fused(terms) as f32),
+        (Format::F64, _, "add") => doubles(d, ty, |[a, b]| a + b),
+        (Format::F64, _, "sub") => doubles(d, ty, |[a, b]| a - b),
+        (Format::F64, _, "mul") => doubles(d, ty, |[a, b]| a * b),
+        (Format::F64, _, _) => doubles(d, ty, |[a, b, c]| a.mul_add(b, c)),
         (Format::F16, _, "add") => halves(d, ty, |[a, b]| a + b),
         (Format::F16, _, "sub") => halves(d, ty, |[a, b]| a - b),
         (Format::F16, _, "mul") => halves(d, ty, |[a, b]| a * b),
@@ -31,6 +35,16 @@ pub fn sum_or_product(d: &mut Decoder<'_>, ty: Type) -> Option<Decoded> {
         (Format::Bf16, _, "sub") => bfloats(d, ty, |[a, b]| a - b),
         (Format::Bf16, _, "mul") => bfloats(d, ty, |[a, b]| a * b),
         (Format::Bf16, _, _) => bfloats(d, ty, move |terms| f32_rounded_to_odd(fused(terms))),
+        _ => return None,
+    })
+}
+
+/// `None` for a type that has no fast form.
+pub fn quotient_or_root(d: &mut Decoder<'_>, ty: Type) -> Option<Decoded> {
+    Some(match (ty.format()?, ty.is_pair, d.name) {
+        (Format::F32, false, "div") => singles(d, ty, |[a, b]| a / b),
+        (Format::F32, false, "sqrt") => singles(d, ty, |[a]| a.sqrt()),
+        (Format::F32, false, "rcp") => singles(d, ty, |[a]| a.recip()),
         _ => return None,
     })
 }
@@ -69,6 +83,16 @@ fn singles<const N: usize>(
 ) -> Decoded {
     d.map(ty, [ty; N], move |bits| {
         f32_bits(op(bits.map(|it| f32::from_bits(it as u32)))).into()
+    })
+}
+
+fn doubles<const N: usize>(
+    d: &mut Decoder<'_>,
+    ty: Type,
+    op: impl Fn([f64; N]) -> f64 + Send + Sync + 'static,
+) -> Decoded {
+    d.map(ty, [ty; N], move |bits| {
+        op(bits.map(f64::from_bits)).to_bits()
     })
 }
 
