@@ -1,12 +1,14 @@
 //! Measures the simulator's speed on one core: `cargo run --release -p kdsl-sim --example speed`.
 //!
-//! It counts CPU time, so other work on the machine disturbs it little.
+//! Other work on a shared core can halve a figure, even by CPU time. So the kernels take turns, and
+//! each has its median and its best.
 
 use cpu_time::ProcessTime;
 use kdsl_sim::{Argument, Buffer, Bytes, Launch, Module, Options};
 
 const BLOCKS: u32 = 256;
 const THREADS: u32 = 256;
+const ROUNDS: usize = 9;
 
 /// Each body is repeated four times in a loop of 50 trips.
 const KERNELS: [(&str, &str); 13] = [
@@ -65,11 +67,21 @@ const KERNELS: [(&str, &str); 13] = [
 ];
 
 fn main() {
-    println!("{:<16} {:>10} {:>10}", "M instr/s", "unchecked", "checked");
-    for (name, body) in KERNELS {
-        let module = Module::parse(&kernel(body)).expect("the kernel is valid");
-        let [unchecked, checked] = [false, true].map(|checks| speed(&module, checks) / 1e6);
-        println!("{name:<16} {unchecked:>10.0} {checked:>10.0}");
+    let modules = KERNELS.map(|(_, body)| Module::parse(&kernel(body)).expect("it is valid"));
+    let round = |_| {
+        let both = |module| [false, true].map(|checks| speed(module, checks) / 1e6);
+        modules.each_ref().map(both)
+    };
+    let rounds: [_; ROUNDS] = std::array::from_fn(round);
+
+    println!("M instr/s        unchecked    best   checked    best");
+    for (index, (name, _)) in KERNELS.iter().enumerate() {
+        let [unchecked, checked] = [0, 1].map(|mode| {
+            let mut speeds = rounds.map(|round| round[index][mode]);
+            speeds.sort_by(f64::total_cmp);
+            format!("{:>9.0} {:>7.0}", speeds[ROUNDS / 2], speeds[ROUNDS - 1])
+        });
+        println!("{name:<16} {unchecked} {checked}");
     }
 }
 
