@@ -36,7 +36,7 @@ def build(bugs: list[Bug], profile: str) -> Path:
     shutil.rmtree(tree, ignore_errors=True)
     shutil.copytree(ROOT, tree, symlinks=True, ignore=shutil.ignore_patterns("target", ".*"))
     for path, text in planted_sources(bugs).items():
-        (tree / path).write_text(text)
+        (tree / path).write_text("#![allow(unused_parens)]\n" + text)
     command = ["cargo", "build", "-p", "kdsl-fuzz", "--profile", profile, "--target-dir", str(WORK)]
     subprocess.run(command, cwd=tree, check=True)
     return WORK / ("debug" if profile == "dev" else profile) / "kdsl-fuzz"
