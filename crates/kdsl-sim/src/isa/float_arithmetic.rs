@@ -11,10 +11,7 @@ use crate::float::{Format, Rounding, sum_rounded_to_odd};
 pub fn sum_or_product(d: &mut Decoder<'_>) -> Decoded {
     let op = FloatOperation::decode(d)?;
     let mode = d.choice(&ROUNDINGS).unwrap_or(Rounding::Nearest);
-    if op.is_plain()
-        && mode == Rounding::Nearest
-        && let Some(fast) = float_fast::sum_or_product(d, op.ty)
-    {
+    if let Some(fast) = float_fast::sum_or_product(d, op, mode) {
         return fast;
     }
     if op.format == Format::F64 {
@@ -58,10 +55,7 @@ pub fn divide(d: &mut Decoder<'_>) -> Decoded {
     } else {
         d.required(&ROUNDINGS)?
     };
-    if op.is_plain()
-        && mode == Rounding::Nearest
-        && let Some(fast) = float_fast::quotient_or_root(d, op.ty)
-    {
+    if let Some(fast) = float_fast::quotient_or_root(d, op, mode) {
         return fast;
     }
     let inner = mode_in_double(op, mode);
@@ -76,10 +70,7 @@ pub fn reciprocal_or_root(d: &mut Decoder<'_>) -> Decoded {
     } else {
         d.required(&ROUNDINGS)?
     };
-    if op.is_plain()
-        && mode == Rounding::Nearest
-        && let Some(fast) = float_fast::quotient_or_root(d, op.ty)
-    {
+    if let Some(fast) = float_fast::quotient_or_root(d, op, mode) {
         return fast;
     }
     let inner = mode_in_double(op, mode);

@@ -5,8 +5,11 @@ use bytemuck::cast;
 use half::f16;
 use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
 
+use super::float_operation::FloatOperation;
 use crate::decode::{Decoded, Decoder};
-use crate::float::{Format, f32_bits, f32_rounded_to_odd, f32_to_bf16, sum_rounded_to_odd};
+use crate::float::{
+    Format, Rounding, f32_bits, f32_rounded_to_odd, f32_to_bf16, sum_rounded_to_odd,
+};
 use crate::lanes::{WARP_SIZE, per_lane};
 use crate::types::Type;
 
@@ -15,10 +18,11 @@ const HALVES: usize = 2 * WARP_SIZE;
 /// The words of a warp, as their halves.
 type Halves = [u16; HALVES];
 
-/// `None` for a type that has no fast form.
-pub fn sum_or_product(d: &mut Decoder<'_>, ty: Type) -> Option<Decoded> {
+/// `None` where there is no fast form.
+pub fn sum_or_product(d: &mut Decoder<'_>, op: FloatOperation, mode: Rounding) -> Option<Decoded> {
+    let ty = plain_type(op, mode)?;
     let fused = |[a, b, c]: [f32; 3]| sum_rounded_to_odd(f64::from(a) * f64::from(b), c.into());
-    Some(match (ty.format()?, ty.is_pair, d.name) {
+    Some(match (op.format, ty.is_pair, d.name) {
         (Format::F32, false, "add") => singles(d, ty, |[a, b]| a + b),
         (Format::F32, false, "sub") => singles(d, ty, |[a, b]| a - b),
         (Format::F32, false, "mul") => singles(d, ty, |[a, b]| a * b),
@@ -39,9 +43,14 @@ pub fn sum_or_product(d: &mut Decoder<'_>, ty: Type) -> Option<Decoded> {
     })
 }
 
-/// `None` for a type that has no fast form.
-pub fn quotient_or_root(d: &mut Decoder<'_>, ty: Type) -> Option<Decoded> {
-    Some(match (ty.format()?, ty.is_pair, d.name) {
+/// `None` where there is no fast form.
+pub fn quotient_or_root(
+    d: &mut Decoder<'_>,
+    op: FloatOperation,
+    mode: Rounding,
+) -> Option<Decoded> {
+    let ty = plain_type(op, mode)?;
+    Some(match (op.format, ty.is_pair, d.name) {
         (Format::F32, false, "div") => singles(d, ty, |[a, b]| a / b),
         (Format::F32, false, "sqrt") => singles(d, ty, |[a]| a.sqrt()),
         (Format::F32, false, "rcp") => singles(d, ty, |[a]| a.recip()),
@@ -74,6 +83,10 @@ pub fn min_max(d: &mut Decoder<'_>, ty: Type, format: Format, wants_max: bool) -
         let choose = choose!(i16);
         on_16_bits(d, ty, move |[a, b]| choose(a as i16, b as i16) as u16)
     }
+}
+
+fn plain_type(op: FloatOperation, mode: Rounding) -> Option<Type> {
+    (op.is_plain() && mode == Rounding::Nearest).then_some(op.ty)
 }
 
 fn singles<const N: usize>(
