@@ -8,6 +8,7 @@ use kdsl_abi::Target;
 use kdsl_runtime::{LaunchOptions, sim};
 
 use crate::console::Console;
+use crate::gpu::optional_gpu;
 
 #[derive(Args, Clone, Default, PartialEq)]
 #[command(next_help_heading = "Compiling")]
@@ -37,7 +38,7 @@ pub struct CompileFlags {
 #[derive(Args)]
 #[command(next_help_heading = "Running")]
 pub struct DeviceFlags {
-    /// `auto` (a GPU if there is one), `cpu` (the simulator), `gpu` or `gpu:N`
+    /// `auto` (a GPU if it can use one), `cpu` (the simulator), `gpu` or `gpu:N`
     #[arg(long, default_value = "auto")]
     pub device: DeviceChoice,
     #[command(flatten)]
@@ -85,7 +86,7 @@ impl DeviceFlags {
             DeviceChoice::Simulator => Ok(Device::simulator()),
             DeviceChoice::Gpu(ordinal) => Device::gpu(ordinal),
             DeviceChoice::Auto => {
-                let device = Device::auto();
+                let device = optional_gpu(console).unwrap_or_else(Device::simulator);
                 console.remark(match device.capability() {
                     Some(_) => format!("running on {device}"),
                     None => format!("running on {device}, since there is no GPU to use"),

@@ -8,6 +8,7 @@ mod commands;
 mod console;
 mod diff;
 mod flags;
+mod gpu;
 mod interrupt;
 #[doc(hidden)]
 pub mod launch;

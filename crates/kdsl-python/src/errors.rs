@@ -17,8 +17,9 @@ impl Stage {
         let class = match (error.name(), self) {
             ("argument", _) => "ArgumentError",
             ("device" | "file" | "memory", _) => "Error",
+            // Launches are queued, so the fault of one may first show when another is loaded.
+            ("gpu-fault", _) | (_, Stage::Launching) => "KernelFault",
             (_, Stage::Compiling) => "CompileError",
-            (_, Stage::Launching) => "KernelFault",
         };
         let error = with_keywords(error);
         let module = py.import("kdsl._errors");

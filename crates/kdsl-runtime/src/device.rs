@@ -8,8 +8,9 @@ use std::sync::Arc;
 #[cfg(feature = "gpu")]
 use cudarc::driver::CudaStream;
 
+use crate::Result;
 #[cfg(feature = "gpu")]
-use crate::{Result, gpu::Gpu};
+use crate::gpu::Gpu;
 
 /// A GPU with one of its streams, or the simulator. It is cheap to clone.
 #[derive(Clone)]
@@ -92,6 +93,16 @@ impl Device {
             return Stream::of(stream);
         }
         Stream::default()
+    }
+
+    /// Waits for the launches that are queued, so that a fault in one is this error.
+    #[doc(hidden)]
+    pub fn synchronise(&self) -> Result<()> {
+        match &self.0 {
+            Kind::Simulator => Ok(()),
+            #[cfg(feature = "gpu")]
+            Kind::Gpu(gpu, _) => gpu.synchronise(self.stream()),
+        }
     }
 
     /// Whether code that is loaded on one can be launched on the other.

@@ -10,6 +10,7 @@ use kdsl_runtime::{Loaded, Ptxas, Resources, check_spills};
 use super::check;
 use crate::console::{Console, Status};
 use crate::flags::CompileFlags;
+use crate::gpu::optional_gpu;
 use crate::ptxas::{FINDING_PTXAS, assemble};
 use crate::{output, sources};
 
@@ -131,15 +132,16 @@ impl Build {
 }
 
 fn verify_with_driver(module: &Arc<Module>, console: &Console) -> Result<Vec<Resources>> {
-    let device = Device::auto();
-    if !(device.capability()).is_some_and(|gpu| module.target.runs_on(gpu)) {
-        let reason = format!("there is no ptxas, and no GPU that runs {}", module.target);
+    let target = module.target;
+    let runs_it = |gpu: &Device| gpu.capability().is_some_and(|sm| target.runs_on(sm));
+    let Some(device) = optional_gpu(console).filter(runs_it) else {
+        let reason = format!("there is no ptxas, and no usable GPU that runs {target}");
         let warning = Diagnostic::warning("unverified", "spills were not verified")
             .note(reason)
             .help(FINDING_PTXAS);
         console.report(&[warning], &module.sources);
         return Ok(Vec::new());
-    }
+    };
     let loaded = Loaded::new(Arc::clone(module), &device)?;
     console.remark(format!("verified by the driver, for {device}"));
     console.report(loaded.warnings(), &module.sources);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indicatif::BinaryBytes;
 use kdsl::{Compiler, Device, Error, Result};
 use kdsl_abi::Diagnostic;
-use kdsl_runtime::gpu::{Gpu, driver_version};
+use kdsl_runtime::gpu::{Gpu, driver_version, means_no_gpu};
 use kdsl_runtime::{Argument, LaunchOptions, Loaded, Memory, Ptxas};
 
 use crate::console::{Console, Status};
@@ -58,13 +58,13 @@ fn driver_and_gpus() -> Vec<(String, Finding)> {
     let (major, minor, count) = match driver_version().and_then(|(a, b)| Ok((a, b, Gpu::count()?)))
     {
         Ok(found) => found,
-        Err(error) => return vec![("gpu".to_owned(), no_gpu(error))],
+        Err(error) => return vec![("gpu".to_owned(), unusable(error))],
     };
     let driver = Finding::Works(format!("for CUDA {major}.{minor}"));
     let gpus = (0..count).map(|ordinal| {
         let finding = match Device::gpu(ordinal) {
             Ok(device) => gpu(&device).into(),
-            Err(error) => no_gpu(error),
+            Err(error) => unusable(error),
         };
         (format!("gpu:{ordinal}"), finding)
     });
@@ -74,7 +74,10 @@ fn driver_and_gpus() -> Vec<(String, Finding)> {
         .collect()
 }
 
-fn no_gpu(error: Error) -> Finding {
+fn unusable(error: Error) -> Finding {
+    if !means_no_gpu(&error) {
+        return Finding::Broken(error);
+    }
     let mut advice = vec![WITHOUT_GPU.to_owned()];
     if let Ok(visible) = std::env::var("CUDA_VISIBLE_DEVICES") {
         advice.push(format!(

@@ -10,6 +10,7 @@ use kdsl_runtime::{Loaded, Ptxas, Resources, check_spills};
 
 use crate::console::{Console, Status};
 use crate::flags::CompileFlags;
+use crate::gpu::optional_gpu;
 use crate::ptxas::{FINDING_PTXAS, assemble};
 use crate::report::{self, MachineCode};
 use crate::{output, sources};
@@ -38,7 +39,7 @@ enum Assembler {
 
 impl Report {
     pub fn execute(self, console: &Console) -> Result<Status> {
-        let assembler = self.assembler();
+        let assembler = self.assembler(console);
         let mut compiler = self.compile.compiler().line_info(true);
         if let Some(Assembler::Driver(device)) = &assembler {
             compiler = compiler.device(device);
@@ -88,12 +89,12 @@ impl Report {
         Ok(Status::Done)
     }
 
-    fn assembler(&self) -> Option<Assembler> {
+    fn assembler(&self, console: &Console) -> Option<Assembler> {
         if self.no_verify {
             return None;
         }
         Ptxas::find().map(Assembler::Ptxas).or_else(|| {
-            let device = Device::auto();
+            let device = optional_gpu(console)?;
             // The driver makes code for its own GPU, which says nothing of another target.
             let capability = device.capability()?;
             let is_wanted = self

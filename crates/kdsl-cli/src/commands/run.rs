@@ -47,6 +47,8 @@ impl Run {
         };
         console.write(printed)?;
         outcome?;
+        // A launch with no buffers is only queued.
+        device.synchronise()?;
 
         save(&prepared, &saved)?;
         for (index, param) in prepared.signature().params.iter().enumerate() {

@@ -1,4 +1,5 @@
 //! `kdsl test`. A failure ends only its own test, and a file that does not compile only that file.
+//! A fault of the GPU ends the run, since the driver would fail every later test for it.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -41,6 +42,7 @@ struct Runner<'a> {
     passed: usize,
     failed: usize,
     status: Status,
+    has_gpu_faulted: bool,
 }
 
 impl Test {
@@ -57,9 +59,14 @@ impl Test {
             passed: 0,
             failed: 0,
             status,
+            has_gpu_faulted: false,
         };
         for (file, flags) in with_own_flags(files, &self.compile) {
             runner.file(&file, &flags)?;
+            if runner.has_gpu_faulted {
+                console.line("stopped: no test can run after a fault of the GPU")?;
+                break;
+            }
         }
         let Runner { passed, failed, .. } = runner;
         if let (0, Some(text)) = (passed + failed, &self.filter) {
@@ -114,6 +121,9 @@ impl Runner<'_> {
             (outcome.printed.iter()).try_for_each(|line| self.console.line(line))?;
             self.console.report(&outcome.warnings, session.sources());
             self.count(file, &format!("{:?}", test.name), outcome.result)?;
+            if self.has_gpu_faulted {
+                break;
+            }
         }
         Ok(())
     }
@@ -142,7 +152,12 @@ impl Runner<'_> {
             Ok(()) => self.passed += 1,
             Err(error) => {
                 self.failed += 1;
-                self.status = self.status.max(Status::ProgramAtFault);
+                self.has_gpu_faulted |= error.name() == "gpu-fault";
+                // A test makes its own arguments, so only the device can be the call's fault.
+                self.status = self.status.max(match error.name() {
+                    "device" | "memory" => Status::CallAtFault,
+                    _ => Status::ProgramAtFault,
+                });
                 self.console.fail(error);
             }
         }

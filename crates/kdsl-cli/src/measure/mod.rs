@@ -13,7 +13,7 @@ use std::time::{Duration, Instant};
 use kdsl::cudarc::driver::sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE;
 use kdsl::{Compiler, Device, Error, Result};
 use kdsl_abi::Diagnostic;
-use kdsl_runtime::gpu::{Event, Gpu, GpuBuffer};
+use kdsl_runtime::gpu::{Event, Gpu, GpuBuffer, means_no_gpu};
 use kdsl_runtime::{Argument, LaunchOptions, Loaded, Stream};
 
 use crate::flags::DeviceChoice;
@@ -186,8 +186,11 @@ fn open_gpu(choice: DeviceChoice) -> Result<Device> {
             return Err(Diagnostic::error("device", title).help(WITHOUT).into());
         }
     };
-    // The usual cure, the simulator, is none here.
     Device::gpu(ordinal).map_err(|error| {
+        if !means_no_gpu(&error) {
+            return error;
+        }
+        // The usual cure, the simulator, is none here.
         let (mut diagnostics, sources) = error.into_parts();
         diagnostics[0].helps = vec![WITHOUT.to_owned()];
         Error::new(diagnostics, &sources)

@@ -1,4 +1,5 @@
-//! What the driver may answer, from a stand-in for it, since a real GPU will not fail on request.
+//! What the driver may answer, from a stand-in for it that needs no GPU.
+//! `tests/python/test_gpu_failures.py` has a real one give the same answers.
 
 use std::process::Command;
 
@@ -34,7 +35,14 @@ fn each_failure_has_a_cause_and_a_cure() {
             2,
             "too little memory to allocate 24 bytes",
         ),
+        ("cuInit", "803", 2, "whether the driver works"),
+        ("cuInit", "2", 2, "too little memory to start"),
         ("cuLaunchKernel", "700", 1, "error[gpu-fault]"),
+        ("cuStreamSynchronize", "702", 1, "split the work"),
+        // Statuses that are newer than CUDA 12.0, and one that no driver has yet.
+        ("cuStreamSynchronize", "721", 1, "a kernel faulted"),
+        ("cuStreamSynchronize", "226", 1, "errors of the hardware"),
+        ("cuStreamSynchronize", "5000", 2, "as arranged (ITS_NAME)"),
     ] {
         kdsl(RUN, &[("FAIL", call), ("STATUS", code)]).ends(status, part);
     }
@@ -52,6 +60,62 @@ fn each_failure_has_a_cause_and_a_cure() {
     kdsl(RUN, &spills).ends(1, "error[spill]");
     kdsl(&format!("{RUN} --checked"), &spills).ends(0, "warning[spill]");
     kdsl(&RUN.replace(".kdsl", ".ptx"), &spills).ends(0, "warning[spill]");
+}
+
+#[test]
+fn a_full_gpu_is_not_taken_for_a_missing_one() {
+    const CURE: &str = "end what else holds its memory";
+    let folder = Folder::new();
+    let kdsl = with_fake_driver(&folder);
+    let full = [("FAIL", "cuDevicePrimaryCtxRetain"), ("STATUS", "2")];
+    kdsl(RUN, &full).ends(2, CURE);
+    kdsl(&RUN.replace("run", "bench"), &full).ends(2, CURE);
+
+    let auto = RUN.replace("gpu", "auto");
+    for can_do_without in [&auto, "build scale.kdsl", "report scale.kdsl"] {
+        let said = kdsl(can_do_without, &full).ends(0, CURE);
+        assert!(said.contains("warning[memory]"), "{said}");
+    }
+
+    let doctor = kdsl("doctor", &full);
+    assert!(doctor.stdout.contains(CURE), "{}", doctor.stdout);
+    assert_eq!(doctor.status, 2);
+}
+
+#[test]
+fn a_driver_that_lacks_a_function_is_too_old() {
+    let folder = Folder::new();
+    let source = "use std::hopper::{Barrier, Tile};
+        #[block(1)] #[grid(1)]
+        kernel mapped(#[tensor_map] x: &[[f32; 32]; 8]) {
+            shared tile: Tile<f32, 8, 32>;
+            shared loaded: Barrier;
+            tile.load(x, [0, 0], &mut loaded);
+        }";
+    folder.write("mapped.kdsl", source);
+    with_fake_driver(&folder)("run mapped.kdsl x=zeros --device gpu", &[])
+        .ends(2, "the driver is too old to make a tensor map");
+}
+
+#[test]
+fn a_queued_launch_is_blamed_for_its_own_fault() {
+    let folder = Folder::new();
+    let test = |name| format!("test \"{name}\" {{ idle(); }}\n");
+    let source = "#[block(1)] #[grid(1)] kernel idle() {}\n".to_owned() + &test("a") + &test("b");
+    folder.write("first.kdsl", &source);
+    folder.write("second.kdsl", &source);
+    let kdsl = with_fake_driver(&folder);
+    let fault = [("FAIL", "cuStreamSynchronize"), ("STATUS", "700")];
+    kdsl("run first.kdsl --device gpu", &fault).ends(1, "error[gpu-fault]");
+    kdsl("test first.kdsl --device gpu --arch sm_100", &[]).ends(2, "with `--arch sm_90`");
+
+    let done = kdsl("test first.kdsl second.kdsl --unchecked", &fault);
+    assert_eq!(
+        done.stdout,
+        "FAILED  first.kdsl: \"a\"\nstopped: no test can run after a fault of the GPU\n\n\
+         0 passed, 1 failed\n"
+    );
+    done.ends(1, "error[gpu-fault]");
 }
 
 #[test]

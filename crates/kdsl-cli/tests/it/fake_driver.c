@@ -45,6 +45,7 @@ int cuDriverGetVersion(int *version) { *version = 11040; return 0; }
 int cuDeviceGetName(char *name) { strcpy(name, "Fake"); return 0; }
 int cuModuleGetGlobal_v2(void) { return 500; /* not found */ }
 int cuGetErrorString(int code, const char **text) { *text = "as arranged"; return 0; }
+int cuGetErrorName(int code, const char **text) { *text = "ITS_NAME"; return 0; }
 
 int cuDeviceGetAttribute(int *value, int attribute) {
     enum { CAPABILITY_MAJOR = 75 };

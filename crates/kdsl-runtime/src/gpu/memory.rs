@@ -1,8 +1,6 @@
 //! Memory on a GPU, and its copies. Those to and from the host are finished when they return.
 
-use cudarc::driver::sys;
-
-use super::{Gpu, check};
+use super::{Gpu, api, check};
 use crate::{Memory, Result, Stream};
 
 /// An allocation, freed when it is dropped.
@@ -17,7 +15,7 @@ impl GpuBuffer {
         let _current = gpu.enter()?;
         let mut address = 0;
         // SAFETY: the context is current, and the driver writes one address. It refuses a size of 0.
-        let status = unsafe { sys::cuMemAlloc_v2(&mut address, bytes.max(1)) };
+        let status = unsafe { api::cuMemAlloc_v2(&mut address, bytes.max(1)) };
         check(status, &format!("allocate {bytes} bytes"))?;
         Ok(Self {
             gpu: gpu.clone(),
@@ -44,7 +42,7 @@ impl GpuBuffer {
         let _current = self.gpu.enter()?;
         // SAFETY: both have this size, and the driver frees neither while the copy is queued.
         let status = unsafe {
-            sys::cuMemcpyDtoDAsync_v2(self.address, source.address, self.bytes, stream.handle())
+            api::cuMemcpyDtoDAsync_v2(self.address, source.address, self.bytes, stream.handle())
         };
         check(status, "copy within the GPU")
     }
@@ -65,7 +63,7 @@ impl Drop for GpuBuffer {
     fn drop(&mut self) {
         if let Ok(_current) = self.gpu.enter() {
             // SAFETY: this owns the allocation, and the driver waits for kernels that use it.
-            unsafe { sys::cuMemFree_v2(self.address) };
+            unsafe { api::cuMemFree_v2(self.address) };
         }
     }
 }
@@ -74,7 +72,7 @@ impl Gpu {
     pub fn memory_bytes(&self) -> Result<u64> {
         let mut bytes = 0;
         // SAFETY: the driver has started, and writes one size.
-        let status = unsafe { sys::cuDeviceTotalMem_v2(&mut bytes, self.0.device) };
+        let status = unsafe { api::cuDeviceTotalMem_v2(&mut bytes, self.0.device) };
         check(status, "describe the GPU").map(|()| bytes as u64)
     }
 
@@ -83,7 +81,7 @@ impl Gpu {
         let source = data.as_ptr().cast();
         // SAFETY: `data` has this length, and is borrowed until the stream has been waited for.
         let status =
-            unsafe { sys::cuMemcpyHtoDAsync_v2(address, source, data.len(), stream.handle()) };
+            unsafe { api::cuMemcpyHtoDAsync_v2(address, source, data.len(), stream.handle()) };
         check(status, "copy to the GPU")?;
         self.synchronise(stream)
     }
@@ -93,7 +91,7 @@ impl Gpu {
         let target = data.as_mut_ptr().cast();
         // SAFETY: `data` has this length, and is borrowed until the stream has been waited for.
         let status =
-            unsafe { sys::cuMemcpyDtoHAsync_v2(target, address, data.len(), stream.handle()) };
+            unsafe { api::cuMemcpyDtoHAsync_v2(target, address, data.len(), stream.handle()) };
         check(status, "copy from the GPU")?;
         self.synchronise(stream)
     }

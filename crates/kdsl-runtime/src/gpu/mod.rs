@@ -4,6 +4,7 @@
 //! an error: after a fault the driver refuses everything, and the first refusal was reported.
 #![allow(unsafe_code)]
 
+mod api;
 mod driver;
 mod memory;
 mod module;
@@ -20,8 +21,8 @@ use cudarc::driver::{CudaContext, CudaStream};
 use kdsl_abi::{Diagnostic, Target};
 
 use crate::{Result, Stream};
-pub use driver::driver_version;
 use driver::{check, no_gpu};
+pub use driver::{driver_version, means_no_gpu};
 pub use memory::GpuBuffer;
 pub(crate) use module::GpuModule;
 pub use timer::Event;
@@ -49,7 +50,7 @@ impl Gpu {
         driver::start()?;
         let mut count = 0;
         // SAFETY: the driver has started, and writes one integer.
-        check(unsafe { sys::cuDeviceGetCount(&mut count) }, "count GPUs")?;
+        check(unsafe { api::cuDeviceGetCount(&mut count) }, "count GPUs")?;
         Ok(count as usize)
     }
 
@@ -64,10 +65,10 @@ impl Gpu {
         // SAFETY: the driver has started, and each call writes one handle.
         unsafe {
             check(
-                sys::cuDeviceGet(&mut device, ordinal as i32),
+                api::cuDeviceGet(&mut device, ordinal as i32),
                 "find the GPU",
             )?;
-            let status = sys::cuDevicePrimaryCtxRetain(&mut handle, device);
+            let status = api::cuDevicePrimaryCtxRetain(&mut handle, device);
             check(status, "make a context")?;
         }
         Self::new(Context {
@@ -96,7 +97,7 @@ impl Gpu {
         let attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
         let mut ordinal = -1i32;
         // SAFETY: the driver has started, and writes one integer if it knows the address.
-        unsafe { sys::cuPointerGetAttribute((&raw mut ordinal).cast(), attribute, address) };
+        unsafe { api::cuPointerGetAttribute((&raw mut ordinal).cast(), attribute, address) };
         Ok(ordinal.try_into().ok())
     }
 
@@ -108,7 +109,7 @@ impl Gpu {
     pub fn name(&self) -> String {
         let mut name = [0u8; 256];
         // SAFETY: the driver writes no more than the length that it is given.
-        unsafe { sys::cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.0.device) };
+        unsafe { api::cuDeviceGetName(name.as_mut_ptr().cast(), 255, self.0.device) };
         until_nul(&name)
     }
 
@@ -125,7 +126,7 @@ impl Gpu {
     pub fn synchronise(&self, stream: Stream) -> Result<()> {
         let _current = self.enter()?;
         // SAFETY: the context is current, and the stream is alive.
-        let status = unsafe { sys::cuStreamSynchronize(stream.handle()) };
+        let status = unsafe { api::cuStreamSynchronize(stream.handle()) };
         check(status, "wait for the stream")
     }
 
@@ -135,10 +136,10 @@ impl Gpu {
         let mut before = null_mut();
         // SAFETY: the driver has started, and `self` keeps the context alive.
         unsafe {
-            check(sys::cuCtxGetCurrent(&mut before), "find the context")?;
+            check(api::cuCtxGetCurrent(&mut before), "find the context")?;
             let pushed = before != self.0.handle;
             if pushed {
-                check(sys::cuCtxPushCurrent_v2(self.0.handle), "use the context")?;
+                check(api::cuCtxPushCurrent_v2(self.0.handle), "use the context")?;
             }
             Ok(Current {
                 pushed,
@@ -168,8 +169,11 @@ impl Gpu {
         }
         let (name, sm) = (self.name(), self.capability());
         let title = format!("the {name} is sm_{sm}, and cannot run code for {target}");
-        let help = "compile for this GPU by leaving out `--arch`, or use `--device cpu`";
-        Err(Diagnostic::error("device", title).help(help).into())
+        let own = Target::for_capability(sm).expect("`new` has checked it");
+        Err(Diagnostic::error("device", title)
+            .help(format!("compile it for this GPU, with `--arch {own}`"))
+            .help("the simulator (`--device cpu`) runs every target")
+            .into())
     }
 }
 
@@ -183,7 +187,7 @@ impl Context {
     fn attribute(&self, attribute: CUdevice_attribute) -> Result<u32> {
         let mut value = 0;
         // SAFETY: the driver has started, and writes one integer.
-        let status = unsafe { sys::cuDeviceGetAttribute(&mut value, attribute, self.device) };
+        let status = unsafe { api::cuDeviceGetAttribute(&mut value, attribute, self.device) };
         check(status, "describe the GPU")?;
         Ok(value as u32)
     }
@@ -193,7 +197,7 @@ impl Drop for Context {
     fn drop(&mut self) {
         if self.owner.is_none() {
             // SAFETY: this gives back the one count that `open` took.
-            unsafe { sys::cuDevicePrimaryCtxRelease_v2(self.device) };
+            unsafe { api::cuDevicePrimaryCtxRelease_v2(self.device) };
         }
     }
 }
@@ -208,7 +212,7 @@ impl Drop for Current {
     fn drop(&mut self) {
         if self.pushed {
             // SAFETY: this undoes the push that `enter` made on this thread.
-            unsafe { sys::cuCtxPopCurrent_v2(&mut null_mut()) };
+            unsafe { api::cuCtxPopCurrent_v2(&mut null_mut()) };
         }
     }
 }

@@ -7,11 +7,12 @@ use std::ffi::{CString, c_void};
 use std::ptr::null_mut;
 use std::sync::{Mutex, PoisonError};
 
-use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option, CUresult};
+use cudarc::driver::sys::{self, CUfunction_attribute as Attribute, CUjit_option};
 use kdsl_abi::debug::{FAULT_SYMBOL, PRINT_SYMBOL};
 use kdsl_abi::{Diagnostic, Module, Signature};
 use smallvec::SmallVec;
 
+use super::api::{self, Status};
 use super::{Gpu, GpuBuffer, check, driver_version, tensor_map, until_nul};
 use crate::records::Records;
 use crate::{Argument, Binding, Memory, Resources, Result, Stream, ptxas, words};
@@ -23,6 +24,7 @@ pub struct GpuModule {
     handle: sys::CUmodule,
     /// In the order of the module's kernels.
     functions: Vec<sys::CUfunction>,
+    is_checked: bool,
     fault: Option<Global>,
     print: Option<Global>,
     /// All launches share the two globals, so those that use them take turns.
@@ -49,6 +51,7 @@ impl GpuModule {
             gpu: gpu.clone(),
             handle: jit(module)?,
             functions: Vec::new(),
+            is_checked: module.checked,
             fault: None,
             print: None,
             records_turn: Mutex::new(()),
@@ -78,14 +81,15 @@ impl GpuModule {
                 Some(Memory::Host(_) | Memory::HostMut(_))
             )
         };
-        if has_records || arguments.iter().any(on_host) {
+        let waits = self.is_checked || has_records || arguments.iter().any(on_host);
+        if waits {
             refuse_capture(stream)?;
         }
         let copies = self.place(&mut binding, arguments, stream)?;
         let _turn =
             has_records.then(|| (self.records_turn.lock()).unwrap_or_else(PoisonError::into_inner));
         self.enqueue(kernel, &binding, grid, stream)?;
-        if !copies.is_empty() {
+        if waits {
             self.gpu.synchronise(stream)?;
         }
         let records = self.take_records(stream)?;
@@ -147,7 +151,7 @@ impl GpuModule {
         // SAFETY: the context is current. The driver only reads the parameters, before it returns,
         // and `Loaded::new` has checked that the entry declares the sizes that the binding holds.
         let status = unsafe {
-            sys::cuLaunchKernel(
+            api::cuLaunchKernel(
                 self.functions[kernel],
                 grid[0],
                 grid[1],
@@ -195,16 +199,16 @@ impl GpuModule {
         let (mut address, mut bytes) = (0, 0);
         // SAFETY: the context is current, the module is loaded, and the name ends in a NUL.
         let status = unsafe {
-            sys::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle, name.as_ptr())
+            api::cuModuleGetGlobal_v2(&mut address, &mut bytes, self.handle, name.as_ptr())
         };
-        (status == CUresult::CUDA_SUCCESS).then_some(Global { address, bytes })
+        (status == Status::SUCCESS).then_some(Global { address, bytes })
     }
 
     fn add_function(&mut self, signature: &Signature) -> Result<Resources> {
         let name = CString::new(signature.name.as_str()).unwrap_or_default();
         let mut function = null_mut();
         // SAFETY: the context is current, the module is loaded, and the name ends in a NUL.
-        let status = unsafe { sys::cuModuleGetFunction(&mut function, self.handle, name.as_ptr()) };
+        let status = unsafe { api::cuModuleGetFunction(&mut function, self.handle, name.as_ptr()) };
         check(status, &format!("find the entry `{}`", signature.name))?;
         self.functions.push(function);
 
@@ -212,7 +216,7 @@ impl GpuModule {
         if dynamic > 0 {
             let attribute = Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES;
             // SAFETY: the function was just found in a loaded module.
-            let status = unsafe { sys::cuFuncSetAttribute(function, attribute, dynamic as i32) };
+            let status = unsafe { api::cuFuncSetAttribute(function, attribute, dynamic as i32) };
             check(
                 status,
                 &format!("give a block {dynamic} bytes of shared memory"),
@@ -222,7 +226,7 @@ impl GpuModule {
         let get = |attribute| {
             let mut value = 0;
             // SAFETY: as above, and the driver writes one integer.
-            let status = unsafe { sys::cuFuncGetAttribute(&mut value, attribute, function) };
+            let status = unsafe { api::cuFuncGetAttribute(&mut value, attribute, function) };
             check(status, "describe the kernel").map(|()| value as u32)
         };
         Ok(Resources {
@@ -238,7 +242,7 @@ impl Drop for GpuModule {
     fn drop(&mut self) {
         if let Ok(_current) = self.gpu.enter() {
             // SAFETY: this owns the module, and the driver waits for its kernels that are queued.
-            unsafe { sys::cuModuleUnload(self.handle) };
+            unsafe { api::cuModuleUnload(self.handle) };
         }
     }
 }
@@ -268,13 +272,13 @@ fn jit(module: &Module) -> Result<sys::CUmodule> {
     // SAFETY: the PTX ends in a NUL, each option has its value, and the log has the size given.
     let status = unsafe {
         let (options, values) = (options.as_mut_ptr(), values.as_mut_ptr());
-        sys::cuModuleLoadDataEx(&mut handle, ptx.as_ptr().cast(), 2, options, values)
+        api::cuModuleLoadDataEx(&mut handle, ptx.as_ptr().cast(), 2, options, values)
     };
     match status {
-        CUresult::CUDA_ERROR_INVALID_PTX | CUresult::CUDA_ERROR_INVALID_IMAGE => {
+        Status::INVALID_PTX | Status::INVALID_IMAGE => {
             Err(ptxas::rejection("the driver", module, &until_nul(&log)).into())
         }
-        CUresult::CUDA_ERROR_UNSUPPORTED_PTX_VERSION => {
+        Status::UNSUPPORTED_PTX_VERSION => {
             let (major, minor) = driver_version()?;
             let version = module.ptx.lines().find(|line| line.starts_with(".version"));
             let (version, target) = (version.unwrap_or_default(), module.target);
@@ -294,7 +298,7 @@ fn jit(module: &Module) -> Result<sys::CUmodule> {
 fn refuse_capture(stream: Stream) -> Result<()> {
     let mut state = sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE;
     // SAFETY: the context is current, and the driver writes one status.
-    let status = unsafe { sys::cuStreamIsCapturing(stream.handle(), &mut state) };
+    let status = unsafe { api::cuStreamIsCapturing(stream.handle(), &mut state) };
     check(status, "use the stream")?;
     if state == sys::CUstreamCaptureStatus::CU_STREAM_CAPTURE_STATUS_NONE {
         return Ok(());

@@ -5,7 +5,7 @@ use std::array;
 use cudarc::driver::sys::{self, CUtensorMapDataType as Element, CUtensorMapSwizzle as Swizzle};
 use kdsl_abi::TensorMap;
 
-use super::check;
+use super::{api, check};
 use crate::Result;
 
 const MOST: usize = TensorMap::MOST_DIMENSIONS;
@@ -43,7 +43,7 @@ pub fn encode(
     // SAFETY: each array has an entry for every dimension that the rank names. The driver writes
     // one map, and does not touch the memory at the address.
     let status = unsafe {
-        sys::cuTensorMapEncodeTiled(
+        api::cuTensorMapEncodeTiled(
             &mut encoded.0,
             element,
             shape.len().min(MOST) as u32,

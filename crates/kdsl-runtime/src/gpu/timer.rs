@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use cudarc::driver::sys;
 
-use super::{Gpu, check};
+use super::{Gpu, api, check};
 use crate::{Result, Stream};
 
 /// A point in the default stream, whose time the GPU notes when it gets there.
@@ -19,7 +19,7 @@ impl Event {
         let _current = gpu.enter()?;
         let mut handle = null_mut();
         // SAFETY: the context is current, and the driver writes one handle.
-        let status = unsafe { sys::cuEventCreate(&mut handle, 0) };
+        let status = unsafe { api::cuEventCreate(&mut handle, 0) };
         check(status, "make an event")?;
         Ok(Self {
             gpu: gpu.clone(),
@@ -31,7 +31,7 @@ impl Event {
     pub fn record(&self) -> Result<()> {
         let _current = self.gpu.enter()?;
         // SAFETY: the context is current, and `self` keeps the event alive.
-        let status = unsafe { sys::cuEventRecord(self.handle, Stream::default().handle()) };
+        let status = unsafe { api::cuEventRecord(self.handle, Stream::default().handle()) };
         check(status, "record an event")
     }
 
@@ -41,7 +41,7 @@ impl Event {
         let mut milliseconds = 0.0;
         // SAFETY: both events are alive, and the driver writes one float.
         let status =
-            unsafe { sys::cuEventElapsedTime(&mut milliseconds, start.handle, self.handle) };
+            unsafe { api::cuEventElapsedTime(&mut milliseconds, start.handle, self.handle) };
         check(status, "read the time")?;
         Ok(Duration::try_from_secs_f32(milliseconds / 1e3).unwrap_or_default())
     }
@@ -51,7 +51,7 @@ impl Drop for Event {
     fn drop(&mut self) {
         if let Ok(_current) = self.gpu.enter() {
             // SAFETY: this owns the event, and the driver frees one that is still queued later.
-            unsafe { sys::cuEventDestroy_v2(self.handle) };
+            unsafe { api::cuEventDestroy_v2(self.handle) };
         }
     }
 }

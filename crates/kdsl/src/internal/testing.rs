@@ -96,6 +96,8 @@ impl Launcher for TestRun<'_> {
         let mut print = |line: &str| self.printed.push(line.to_owned());
         let report = loaded.launch(0, &mut arguments, self.options, &mut print);
         report.map_err(diagnostics)?;
+        // A launch with no buffers is only queued.
+        self.device.synchronise().map_err(diagnostics)?;
         overlaps.copy_back(given);
         Ok(())
     }
