@@ -1,5 +1,6 @@
 //! The user's own context, streams and memory.
 
+use std::process::Command;
 use std::sync::Arc;
 
 use kdsl::cudarc::driver::{CudaContext, CudaStream, result, sys};
@@ -76,4 +77,37 @@ fn the_callers_context_is_left_as_it_was() {
     call.output("y", &mut y).launch().unwrap();
     drop(kernels);
     assert_eq!((y, result::ctx::get_current().unwrap()), ([7.0], None));
+}
+
+#[test]
+fn a_hardware_fault_is_an_error_and_all_is_dropped_quietly() {
+    const IS_ALONE: &str = "KDSL_TEST_IS_ALONE";
+    let Some((stream, saxpy)) = own_stream() else {
+        return;
+    };
+    // The fault ends all GPU work of its process, so the test starts itself in another.
+    if std::env::var_os(IS_ALONE).is_none() {
+        let mut alone = Command::new(std::env::current_exe().unwrap());
+        alone.args(["--exact", std::thread::current().name().unwrap()]);
+        let output = alone.env(IS_ALONE, "1").output().unwrap();
+        let said = String::from_utf8_lossy(&output.stdout);
+        assert!(output.status.success(), "{output:?}");
+        return assert!(said.contains("1 passed"), "{said}");
+    }
+    let source = "#[block(1)] #[grid(1)] kernel wild(n: u64, at: u64, y: &mut [u32; n]) {
+        y[at] = 1;
+    }";
+    let device = Device::from_stream(&stream).unwrap();
+    let module = Compiler::new().compile_source(source).unwrap();
+    let wild = module.load(&device).unwrap();
+    let mut on_gpu = stream.alloc_zeros::<f32>(4).unwrap();
+
+    let call = wild.call("wild").value("at", 1u64 << 40);
+    let fault = call.output("y", &mut [0u32; 4]).launch().unwrap_err();
+    assert_eq!(fault.name(), "gpu-fault");
+
+    let call = saxpy.call("saxpy").value("a", 2f32).input("x", &[1f32; 4]);
+    let later = call.output("y", &mut on_gpu).launch().unwrap_err();
+    assert_eq!(later.name(), "gpu-fault");
+    assert_eq!(module.load(&device).err().unwrap().name(), "gpu-fault");
 }
